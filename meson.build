@@ -1,0 +1,50 @@
+project(
+  'sluice',
+  'c',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cxx = meson.get_compiler('cpp')
+python = find_program('python3')
+
+# One entry for each distinct MPI: {wrapper, abi, compile_args, link_args}.
+mpis = []
+seen_flags = []
+foreach name : get_option('mpicc')
+  wrapper = find_program(name, required: false)
+  if not wrapper.found()
+    continue
+  endif
+  compile_args = []
+  link_args = []
+  foreach flag : run_command(wrapper, '-show', check: false).stdout().split()
+    if flag.startswith('-I')
+      compile_args += '-isystem' + flag.substring(2)
+    elif flag.startswith('-L') or flag.startswith('-l') or flag.startswith('-Wl,')
+      link_args += flag
+    endif
+  endforeach
+  flags = ' '.join(compile_args + link_args)
+  if flags in seen_flags
+    continue
+  endif
+  seen_flags += flags
+  compile_args += ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX']
+  foreach abi, macro : {'standard': 'MPI_ABI_Comm', 'openmpi': 'OPEN_MPI', 'mpich': 'MPICH_VERSION'}
+    probe = abi == 'standard' ? 'struct MPI_ABI_Comm* comm = MPI_COMM_WORLD;' : f'auto it = @macro@;'
+    if cxx.compiles('#include <mpi.h>\n' + probe, args: compile_args)
+      mpis += {'wrapper': wrapper, 'abi': abi, 'compile_args': compile_args, 'link_args': link_args}
+      break
+    endif
+  endforeach
+endforeach
+
+settings_table = files('src/settings/settings.ini')
+
+subdir('scripts')
+if get_option('tests').enabled()
+  subdir('tests')
+endif
