@@ -34,7 +34,7 @@ foreach name : get_option('mpicc')
   seen_flags += flags
   compile_args += ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX']
   foreach abi, macro : {'standard': 'MPI_ABI_Comm', 'openmpi': 'OPEN_MPI', 'mpich': 'MPICH_VERSION'}
-    probe = abi == 'standard' ? 'struct MPI_ABI_Comm* comm = MPI_COMM_WORLD;' : f'auto it = @macro@;'
+    probe = abi == 'standard' ? 'static_assert(__is_same(MPI_Comm, struct MPI_ABI_Comm*));' : f'auto it = @macro@;'
     if cxx.compiles('#include <mpi.h>\n' + probe, args: compile_args)
       mpis += {'wrapper': wrapper, 'abi': abi, 'compile_args': compile_args, 'link_args': link_args}
       break
