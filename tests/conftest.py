@@ -1,0 +1,53 @@
+"""The options and fixtures that all tests share. Run: python3 -m pytest tests --build=DIR."""
+
+from functools import cache
+from pathlib import Path
+
+import pytest
+from harness import Build, Mpi
+from harness.build import REPOSITORY
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("sluice").addoption
+    add("--build", type=Path, default=REPOSITORY / "build", help="the Meson build folder")
+    for option, text in {
+        "--mpi": "also test the MPI installed in PREFIX",
+        "--mpi-abi": "also test the standard-ABI library of the MPI in PREFIX",
+    }.items():
+        add(option, type=Path, action="append", default=[], metavar="PREFIX", help=text)
+    add("--no-debian", action="store_true", help="leave out Debian's MPICH and Open MPI")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "big: moves gigabytes; leave out with -m 'not big'")
+
+
+def _build(config: pytest.Config) -> Build:
+    return Build(config.option.build.resolve())
+
+
+@cache
+def _mpis(config: pytest.Config) -> list[Mpi]:
+    build, options = _build(config), config.option
+    debian = [] if options.no_debian else ["mpich", "openmpi"]
+    mpis = [Mpi(f"debian-{name}", build, Path("/usr"), f".{name}") for name in debian]
+    mpis += [Mpi(prefix.name, build, prefix.resolve()) for prefix in options.mpi]
+    for prefix in options.mpi_abi:
+        mpis.append(Mpi(f"{prefix.name}-abi", build, prefix.resolve(), standard_abi=True))
+    for mpi in mpis:
+        if not mpi.tool("mpiexec").exists():
+            pytest.exit(f"{mpi.name} is not installed: there is no {mpi.tool('mpiexec')}", 2)
+    return mpis
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """A test that takes `mpi` runs once for each MPI."""
+    if "mpi" in metafunc.fixturenames:
+        mpis = _mpis(metafunc.config)
+        metafunc.parametrize("mpi", mpis, ids=[mpi.name for mpi in mpis], scope="session")
+
+
+@pytest.fixture(scope="session")
+def build(pytestconfig: pytest.Config) -> Build:
+    return _build(pytestconfig)

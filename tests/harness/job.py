@@ -1,0 +1,99 @@
+"""Runs a command under a timeout, and leaves none of its processes behind."""
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .transport import Calls
+
+
+@dataclass
+class Result:
+    command: str
+    returncode: int
+    timed_out: bool
+    stdout: str
+    stderr: str
+    # What the transport saw on all ranks, by call: traffic["MPI_Isend"].largest.
+    traffic: dict[str, Calls] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return self.returncode == 0 and not self.timed_out
+
+    @property
+    def sluice_lines(self) -> list[str]:
+        return [line for line in self.stderr.splitlines() if line.startswith("sluice: ")]
+
+    @property
+    def calls(self) -> int:
+        return sum(calls.count for calls in self.traffic.values())
+
+    @property
+    def largest(self) -> int:
+        return max((calls.largest for calls in self.traffic.values()), default=0)
+
+    def check(self) -> "Result":
+        if not self.ok:
+            raise AssertionError(str(self))
+        return self
+
+    def __str__(self) -> str:
+        end = "timed out" if self.timed_out else f"exit status {self.returncode}"
+        return f"{self.command}\n{end}\n--- stdout\n{self.stdout}--- stderr\n{self.stderr}"
+
+
+def _family(ancestor: int) -> list[int]:
+    """A process and its descendants. Launchers put ranks in process groups of their own."""
+    children: dict[int, list[int]] = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            parent = int(stat.read_text().rpartition(")")[2].split()[1])
+            children.setdefault(parent, []).append(int(stat.parent.name))
+    family = [ancestor]
+    for member in family:
+        family.extend(children.get(member, []))
+    return family
+
+
+def execute(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    timeout: float = 120,
+    cwd: Path | None = None,
+    stdin: str = "",
+) -> Result:
+    """Adds `env` to this process's environment, less any SLUICE_* setting of the developer's."""
+    words = [str(word) for word in command]
+    inherited = {name: text for name, text in os.environ.items() if not name.startswith("SLUICE_")}
+    with tempfile.TemporaryDirectory() as folder:
+        # Files, not pipes, which a straggler could hold open.
+        source, out, err = (Path(folder, name) for name in ("in", "out", "err"))
+        source.write_text(stdin)
+        with source.open() as reader, out.open("w") as writer, err.open("w") as complainer:
+            process = subprocess.Popen(
+                words,
+                env={**inherited, **(env or {})},
+                cwd=cwd,
+                stdin=reader,
+                stdout=writer,
+                stderr=complainer,
+            )
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(timeout)
+        finally:
+            timed_out = process.poll() is None
+            for member in _family(process.pid) if timed_out else []:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(member, signal.SIGKILL)
+        texts = [path.read_text(errors="replace") for path in (out, err)]
+    settings = [f"{name}={text}" for name, text in (env or {}).items()]
+    return Result(shlex.join(["env", *settings, *words]), process.wait(), timed_out, *texts)

@@ -1,0 +1,197 @@
+"""One installed MPI: how to build a program for it, and how to start a job on it."""
+
+import hashlib
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from .build import REPOSITORY, Build, exported_symbols, output_of
+from .job import Result, execute
+from .transport import Transport, read_traffic
+
+# By source suffix: the MPI's wrapper, and the system compiler that is given its flags. The wrappers
+# themselves are not run, because conda's call compilers that are not installed.
+_LANGUAGES = {
+    ".c": ("mpicc", ["gcc"]),
+    ".cpp": ("mpicc", ["g++", "-std=c++20", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"]),
+    ".f90": ("mpif90", ["gfortran", "-cpp", "-fallow-argument-mismatch"]),
+}
+
+# Lets a job start as root, with more ranks than cores, on this host alone.
+_OPEN_MPI_SETTINGS = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+}
+_INTEL_SETTINGS = {"I_MPI_FABRICS": "shm", "I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"}
+
+
+@dataclass(frozen=True)
+class Mpi:
+    name: str
+    build: Build
+    prefix: Path
+    suffix: str = ""  # Debian tells its MPIs apart as mpiexec.mpich and mpiexec.openmpi.
+    standard_abi: bool = False
+
+    def tool(self, name: str) -> Path:
+        return self.prefix / "bin" / (name + self.suffix)
+
+    @property
+    def python(self) -> Path:
+        return self.prefix / "bin/python3"
+
+    @cached_property
+    def _banner(self) -> str:
+        return output_of(self.tool("mpiexec"), "--version")
+
+    @property
+    def family(self) -> str:
+        """One of mpich, openmpi, mvapich and intel."""
+        if "Intel" in self._banner:
+            return "intel"
+        if re.search("open-mpi|Open MPI|OpenRTE", self._banner):
+            return "openmpi"
+        return "mvapich" if any(self.prefix.glob("conda-meta/mvapich-*")) else "mpich"
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        """The major and minor version of the implementation, not of the standard."""
+        return tuple(map(int, re.findall(r"(\d+)\.(\d+)", self._banner)[0]))
+
+    @property
+    def abi(self) -> str:
+        if self.standard_abi:
+            return "standard"
+        return "openmpi" if self.family == "openmpi" else "mpich"
+
+    def flags(self, wrapper: str = "mpicc") -> list[str]:
+        """The flags that compile and link against this MPI."""
+        folder = self.prefix / "lib"
+        if self.family == "intel":  # Only its run time is packaged; MPICH's headers fit it.
+            shown = output_of(f"{wrapper}.mpich", "-show").split()
+            flags = [flag for flag in shown if flag.startswith("-I")]
+            flags += [f"-L{folder}", "-lmpifort", "-lmpi"]
+        else:
+            tool = self.tool(wrapper + ("_abi" if self.standard_abi else ""))
+            flags = shlex.split(output_of(tool, "-show"))[1:]
+        return flags if self.suffix else [*flags, f"-Wl,-rpath,{folder},--allow-shlib-undefined"]
+
+    @cached_property
+    def library(self) -> Path:
+        flags = self.flags()
+        folders = [Path(flag[2:]) for flag in flags if flag.startswith("-L")]
+        name = [flag[2:] for flag in flags if flag.startswith("-lmpi")][-1]
+        return next(path for folder in folders if (path := folder / f"lib{name}.so").exists())
+
+    @cached_property
+    def symbols(self) -> set[str]:
+        return exported_symbols(self.library)
+
+    @property
+    def _products(self) -> Path:
+        folder = self.build.folder / "programs" / self.name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def _produce(self, inputs: Sequence[Path], command: Sequence[str | Path]) -> Path:
+        """Runs a compiler, unless its product is newer than the inputs."""
+        digest = hashlib.sha256(repr(command).encode()).hexdigest()[:8]
+        product = self._products / digest / inputs[0].stem
+        if "-shared" in command:
+            product = product.with_suffix(".so")
+        if not product.exists() or max(map(os.path.getmtime, inputs)) > os.path.getmtime(product):
+            product.parent.mkdir(exist_ok=True)
+            output_of(*command, "-o", product)
+        return product
+
+    def compile(self, *sources: Path, flags: Sequence[str | Path] = ()) -> Path:
+        """Builds a C, C++ or Fortran program; with -shared among the flags, a library."""
+        wrapper, compiler = _LANGUAGES[sources[0].suffix.lower()]
+        headers = [*sources[0].parent.glob("*.h"), *sources[0].parent.glob("*.inc")]
+        options = ["-O1", "-g", "-fPIC", "-pthread", f"-I{REPOSITORY}/interpose/include"]
+        if wrapper == "mpif90":
+            options.append(f"-J{self._products}")
+        command = [*compiler, *options, *sources, *flags, *self.flags(wrapper)]
+        return self._produce([*sources, *headers], command)
+
+    def link(self, *archives: str, flags: Sequence[str | Path] = ()) -> Path:
+        """Links static libraries that Meson builds once per ABI: "tests/x/libx-{abi}.a"."""
+        inputs = [self.build.target(archive.format(abi=self.abi)) for archive in archives]
+        whole = ["-Wl,--whole-archive", *inputs, "-Wl,--no-whole-archive"]
+        options = ["-pthread", *self.build.sanitizer_flags, *flags, *self.flags()]
+        return self._produce(inputs, ["g++", *whole, *options])
+
+    @cached_property
+    def transport_library(self) -> Path:
+        """Exports only the calls that this MPI has, so that Sluice sees which ones it lacks."""
+        calls = [name for name in sorted(self.symbols) if re.match("P?MPI_", name)]
+        script = self._products / "transport.map"
+        script.write_text(f"{{ global: transport_*; {'; '.join(calls)}; local: *; }};\n")
+        flags = ["-shared", f"-Wl,--version-script={script},--no-as-needed"]
+        return self.link("tests/transport/libtransport-{abi}.a", flags=flags)
+
+    @cached_property
+    def yield_library(self) -> Path:
+        """Preloaded, it makes idle ranks give up their core."""
+        return self.build.target("tests/harness/libyield.so")
+
+    @property
+    def launcher(self) -> list[str]:
+        as_root = ["--allow-run-as-root"] if self.family == "openmpi" else []
+        return [str(self.tool("mpiexec")), *as_root]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """What the launcher needs in its environment."""
+        settings = {"PATH": f"{self.prefix}/bin:{os.environ['PATH']}", "UCX_LOG_LEVEL": "error"}
+        if self.family == "openmpi":
+            settings |= _OPEN_MPI_SETTINGS
+        if self.family == "intel":
+            settings |= _INTEL_SETTINGS | {"I_MPI_ROOT": str(self.prefix)}
+        if self.build.sanitizer_flags:  # The MPIs leak.
+            settings |= {"ASAN_OPTIONS": "detect_leaks=0", "UBSAN_OPTIONS": "halt_on_error=1"}
+        return settings
+
+    def run(
+        self,
+        program: Path | Sequence[str | Path],
+        ranks: int = 2,
+        *,
+        sluice: bool = True,
+        limit: int | str | None = None,
+        env: Mapping[str, str] | None = None,
+        transport: Transport | None = None,
+        timeout: float = 120,
+        before: Sequence[Path] = (),
+        behind: Sequence[Path] = (),
+        launcher_args: Sequence[str] = (),
+        cwd: Path | None = None,
+    ) -> Result:
+        """Runs a job. Its ranks preload `before`, Sluice, `behind` and the transport, in order."""
+        settings = self.environment | ({} if limit is None else {"SLUICE_LIMIT": str(limit)})
+        preload = [*self.build.sanitizer_runtime, *before]
+        preload += [self.build.libsluice, *behind] if sluice else behind
+        preload += [self.transport_library] if transport else []
+        preload.append(self.yield_library)
+        if missing := [library for library in preload if not library.exists()]:
+            raise FileNotFoundError(f"{missing[0]} is not built: run ninja -C {self.build.folder}")
+        command = [*self.launcher, *launcher_args, "-n", str(ranks)]
+        command += ["env", f"LD_PRELOAD={':'.join(map(str, preload))}"]
+        words = [program] if isinstance(program, Path) else program
+        with tempfile.NamedTemporaryFile(prefix="transport-") as file:
+            report = Path(file.name)
+            if transport:
+                settings |= transport.environment(judge_room=sluice, report=report)
+            settings |= env or {}
+            result = execute([*command, *words], env=settings, timeout=timeout, cwd=cwd)
+            return replace(result, traffic=read_traffic(report))

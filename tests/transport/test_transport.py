@@ -1,0 +1,27 @@
+"""The other tests prove nothing unless the stand-in transport really fails a bare MPI."""
+
+from pathlib import Path
+
+import pytest
+from harness import Calls, Transport
+
+
+@pytest.fixture
+def send(mpi):
+    program = mpi.compile(Path(__file__).with_name("send.c"))
+    return lambda size, **options: mpi.run([program, str(size)], sluice=False, **options)
+
+
+def test_a_message_at_the_ceiling_passes_and_is_counted(send):
+    result = send(1000, transport=Transport(1000)).check()
+    assert result.traffic == {"MPI_Send": Calls(1, 1000), "MPI_Recv": Calls(1, 0)}
+
+
+def test_one_byte_more_is_refused(send):
+    result = send(1001, transport=Transport(1000))
+    assert not result.ok
+    assert "transport: refused MPI_Send: 1001 bytes" in result.stderr
+
+
+def test_a_hung_job_is_ended(send):
+    assert send(1001, transport=Transport(1000, "hang"), timeout=2).timed_out
