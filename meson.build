@@ -23,6 +23,8 @@ foreach name : get_option('mpicc')
   foreach flag : run_command(wrapper, '-show', check: false).stdout().split()
     if flag.startswith('-I')
       compile_args += '-isystem' + flag.substring(2)
+    elif flag.startswith('-D')
+      compile_args += flag
     elif flag.startswith('-L') or flag.startswith('-l') or flag.startswith('-Wl,')
       link_args += flag
     endif
