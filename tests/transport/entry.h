@@ -25,7 +25,7 @@ struct Call {
   template <class T>
   [[nodiscard]] T get(int position) const {
     T value{};
-    std::memcpy(&value, &words.at(position), sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+    std::memcpy(&value, &words.at(position), sizeof(T));
     return value;
   }
 
