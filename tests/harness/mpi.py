@@ -142,7 +142,7 @@ class Mpi:
 
     @cached_property
     def yield_library(self) -> Path:
-        """Preloaded, it makes idle ranks give up their core."""
+        """Preloaded, it makes MPICH's idle ranks give up their core."""
         return self.build.target("tests/harness/libyield.so")
 
     @property
@@ -154,6 +154,7 @@ class Mpi:
     def environment(self) -> dict[str, str]:
         """What the launcher needs in its environment."""
         settings = {"PATH": f"{self.prefix}/bin:{os.environ['PATH']}", "UCX_LOG_LEVEL": "error"}
+        settings["MPIR_CVAR_POLLS_BEFORE_YIELD"] = "10"
         if self.family == "openmpi":
             settings |= _OPEN_MPI_SETTINGS
         if self.family == "intel":
@@ -182,7 +183,7 @@ class Mpi:
         preload = [*self.build.sanitizer_runtime, *before]
         preload += [self.build.libsluice, *behind] if sluice else behind
         preload += [self.transport_library] if transport else []
-        preload.append(self.yield_library)
+        preload += [self.yield_library] if self.family in ("mpich", "mvapich") else []
         if missing := [library for library in preload if not library.exists()]:
             raise FileNotFoundError(f"{missing[0]} is not built: run ninja -C {self.build.folder}")
         command = [*self.launcher, *launcher_args, "-n", str(ranks)]
