@@ -46,6 +46,7 @@ endforeach
 
 settings_table = files('src/settings/settings.ini')
 
+subdir('python')
 subdir('scripts')
 if get_option('tests').enabled()
   subdir('tests')

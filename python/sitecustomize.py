@@ -1,0 +1,61 @@
+"""Loads Sluice's hook when a program imports mpi4py 3, and runs the sitecustomize that this hides.
+
+Every Python that `sluice` starts runs this file, so it imports next to nothing, and its
+annotations are quoted for the sake of old versions.
+"""
+
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from types import ModuleType
+
+
+class _Mpi4py3Finder:
+    """Lets the other finders locate mpi4py.MPI, and has the hook follow its initialisation."""
+
+    def find_spec(
+        self, name: str, path: "Sequence[str] | None" = None, _target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        if name != "mpi4py.MPI" or not sys.modules["mpi4py"].__version__.startswith("3."):
+            return None
+        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (other.find_spec(name, path) for other in others if hasattr(other, "find_spec"))
+        spec = next(filter(None, specs), None)
+        if spec is None or spec.loader is None:
+            return spec
+        initialise = spec.loader.exec_module
+
+        def initialise_and_mend(module: "ModuleType") -> None:
+            initialise(module)
+            __import__("sluice_mpi4py")
+
+        spec.loader.exec_module = initialise_and_mend  # type: ignore
+        return spec
+
+
+def _hook_is_wanted() -> bool:
+    setting = os.environ.get("SLUICE_PYTHON_HOOK", "").strip().lower()
+    supported = sys.implementation.name == "cpython" and sys.hexversion >= 0x03070000
+    return supported and setting not in ("off", "0", "no", "false")
+
+
+def _run_hidden_sitecustomize() -> None:
+    """Imports the next sitecustomize on the path, which takes this one's place in sys.modules."""
+    here = os.path.realpath(os.path.dirname(__file__))
+    last = max(i for i, folder in enumerate(sys.path) if os.path.realpath(folder) == here)
+    spec = PathFinder.find_spec(__name__, sys.path[last + 1 :])
+    if spec is not None and spec.loader is not None:
+        module = sys.modules[__name__] = type(sys)(__name__)
+        module.__spec__, module.__loader__, module.__file__ = spec, spec.loader, spec.origin
+        if spec.submodule_search_locations is not None:
+            module.__path__ = spec.submodule_search_locations
+        spec.loader.exec_module(module)
+
+
+if _hook_is_wanted():
+    sys.meta_path.insert(0, _Mpi4py3Finder())
+_run_hidden_sitecustomize()
