@@ -1,0 +1,67 @@
+# shellcheck shell=sh
+# Tells which launcher a command is, and how it is configured.
+
+# Sets $launcher to openmpi, hydra, slurm, other (one that passes the environment on by itself) or
+# nothing (not a launcher), and $launcher_path to the file behind its links.
+identify_launcher() {
+  launcher=''
+  case ${1##*/} in
+    srun) launcher=slurm ;;
+    mpirun* | mpiexec* | orterun | prterun | oshrun) launcher=other ;;
+    *) return 0 ;;
+  esac
+  launcher_path=$(readlink -f -- "$(command -v -- "$1")")
+  case $launcher:${launcher_path##*/} in
+    slurm:*) ;;
+    *:orterun | *:prterun | *:prte) launcher=openmpi ;;
+    *:mpiexec.hydra) launcher=hydra ;;
+    *)
+      case $("$1" --version 2>&1 </dev/null) in
+        *'Open MPI'* | *OpenRTE*) launcher=openmpi ;;
+        *HYDRA* | *'Intel(R) MPI'*) launcher=hydra ;;
+      esac
+      ;;
+  esac
+}
+
+# Prints the folder of the launcher's site-wide Open MPI configuration.
+openmpi_configuration() {
+  case $launcher_path in
+    /usr/bin/*) echo /etc/openmpi ;;
+    *) printf '%s\n' "${launcher_path%/*/*}/etc" ;;
+  esac
+}
+
+# Prints an Open MPI parameter from the environment, or else from the first file that sets it.
+# ompi_info knows too, but takes longer than a small job.
+openmpi_parameter() (
+  printenv "OMPI_MCA_$1" && return
+  files=${HOME-}/.openmpi/mca-params.conf,$(openmpi_configuration)/openmpi-mca-params.conf
+  IFS=,
+  for file in ${OMPI_MCA_mca_base_param_files:-$files}; do
+    sed -n "s/^[[:blank:]]*$1[[:blank:]]*=[[:blank:]]*\\(.*[^[:blank:]]\\).*/\\1/p" "$file" \
+      2>/dev/null | tail -n 1 | grep . && return
+  done
+)
+
+# Sets $values to how many words may follow a launcher's option, and $surely to whether they must.
+# Those named here take values that could pass for the program; the rest need not be known.
+option_arity() {
+  values=1 surely=true
+  case $launcher:${1#-} in
+    *=*) values=0 ;;
+    openmpi:*mca | hydra:env | hydra:genv) values=2 ;;
+    openmpi:x | openmpi:-x | openmpi:-launch-agent | openmpi:-app | openmpi:app) ;;
+    hydra:launcher* | hydra:bootstrap* | hydra:rmk | hydra:configfile) ;;
+    slurm:[ACJeiopqw] | slurm:-account | slurm:-constraint | slurm:-job-name | slurm:-partition) ;;
+    slurm:-qos | slurm:-export | slurm:-*prolog | slurm:-*epilog) ;;
+    *) surely=false ;;
+  esac
+}
+
+is_program() {
+  case $1 in
+    */*) [ -f "$1" ] && [ -x "$1" ] ;;
+    *) is_program "./$1" || command -v -- "$1" >/dev/null ;;
+  esac
+}

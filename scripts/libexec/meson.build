@@ -1,0 +1,12 @@
+version = {'VERSION': meson.project_version()}
+foreach script : ['environment.sh', 'forward.sh', 'launchers.sh', 'plan.sh', 'watch.sh']
+  configure_file(input: script, output: script, configuration: version, install_dir: libexec_dir)
+endforeach
+
+configure_file(
+  input: settings_table,
+  output: 'settings.sh',
+  command: [render_settings, 'shell', '@INPUT@'],
+  capture: true,
+  install_dir: libexec_dir,
+)

@@ -1,0 +1,122 @@
+# shellcheck shell=sh
+# Reads the command line of `sluice`, and prints the shell commands that carry it out.
+
+# shellcheck source=/dev/null # generated from settings.ini
+. "$libexec/settings.sh"
+# shellcheck source=scripts/libexec/environment.sh
+. "$libexec/environment.sh"
+# shellcheck source=scripts/libexec/launchers.sh
+. "$libexec/launchers.sh"
+# shellcheck source=scripts/libexec/forward.sh
+. "$libexec/forward.sh"
+# shellcheck source=scripts/libexec/watch.sh
+. "$libexec/watch.sh"
+
+usage_error() {
+  printf "sluice: %s\nTry 'sluice --help' for more information.\n" "$*" >&2
+  exit 2
+}
+
+# Sets $quoted to the words, written so that the shell reads them back as they are.
+quote() {
+  quoted=
+  for rest; do
+    quoted="$quoted '"
+    while :; do
+      case $rest in
+        *\'*) quoted="$quoted${rest%%\'*}'\\''" rest=${rest#*\'} ;;
+        *) break ;;
+      esac
+    done
+    quoted="$quoted$rest'"
+  done
+}
+
+# Adds one command to the plan.
+emit() {
+  quote "$@"
+  printf '%s\n' "$quoted"
+}
+
+# assign NAME VALUE: exports the variable, here and in the job.
+assign() {
+  export "$1=$2"
+  emit export "$1=$2"
+}
+
+print_help() {
+  cat <<END
+Usage: sluice [OPTION]... LAUNCHER [ARGUMENT]...
+  or:  LAUNCHER [ARGUMENT]... sluice [OPTION]... PROGRAM [ARGUMENT]...
+  or:  sluice [OPTION]... options
+Run an unmodified MPI job with its oversized messages split into chunks.
+LAUNCHER is mpirun, mpiexec or srun.
+
+Commands:
+  options  print every setting with its default and current value
+
+Options, each of which sets the SLUICE_ variable of the same name:
+$(print_flags)
+  --help
+      Print this help.
+  --version
+      Print the version.
+
+Example: sluice --limit 64MiB mpirun -n 4 ./app
+END
+}
+
+# print_setting NAME DEFAULT HELP: one entry of `sluice options`.
+print_setting() {
+  current=$(printenv "$1")
+  printf '%s\n    default: %s\n    current: %s\n%s\n\n' "$1" "$2" "${current:-$2}" "$3"
+}
+
+main() {
+  variable='' implied=''
+  while [ $# -gt 0 ]; do
+    case $1 in
+      -h | --help) emit exec printf '%s\n' "$(print_help)" && return ;;
+      -V | --version) emit exec echo "sluice (Sluice) @VERSION@" && return ;;
+      --) shift && plan_job "$@" && return ;;
+      -*) ;;
+      *) break ;;
+    esac
+    look_up_flag "${1%%=*}" || usage_error "unrecognized option '${1%%=*}'"
+    case $1:$implied in
+      --no-*=*) usage_error "option '${1%%=*}' takes no value" ;;
+      *=*) assign "$variable" "${1#*=}" ;;
+      *:?*) assign "$variable" "$implied" ;;
+      *)
+        [ $# -gt 1 ] || usage_error "option '$1' needs a value"
+        shift
+        assign "$variable" "$1"
+        ;;
+    esac
+    shift
+  done
+
+  case ${1-} in
+    options)
+      [ $# -eq 1 ] || usage_error "'options' takes no arguments"
+      emit exec printf '%s\n' "$(print_settings)"
+      ;;
+    *) plan_job "$@" ;;
+  esac
+}
+
+plan_job() {
+  [ $# -gt 0 ] || usage_error "no command to run"
+  if ! command -v -- "$1" >/dev/null; then
+    echo "sluice: $1: command not found" >&2
+    exit 127
+  fi
+  prepare_environment
+  identify_launcher "$1"
+  if [ -n "$launcher" ]; then
+    plan_launch "$@"
+  else
+    watch_program "$1"
+    emit exec "$@"
+  fi
+}
