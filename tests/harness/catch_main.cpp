@@ -1,3 +1,4 @@
-// Catch2's implementation, compiled once. Each test program brings its own main().
-#define CATCH_CONFIG_RUNNER
+// Catch2's implementation and main(), compiled once.
+#define CATCH_CONFIG_MAIN
+#define CATCH_CONFIG_NO_POSIX_SIGNALS  // A crash should reach the handler that gives a backtrace.
 #include <catch2/catch.hpp>

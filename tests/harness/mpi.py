@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from .build import REPOSITORY, Build, exported_symbols, output_of
+from .build import Build, exported_symbols, output_of
 from .job import Result, execute
 from .transport import Transport, read_traffic
 
@@ -118,7 +118,7 @@ class Mpi:
         """Builds a C, C++ or Fortran program; with -shared among the flags, a library."""
         wrapper, compiler = _LANGUAGES[sources[0].suffix.lower()]
         headers = [*sources[0].parent.glob("*.h"), *sources[0].parent.glob("*.inc")]
-        options = ["-O1", "-g", "-fPIC", "-pthread", f"-I{REPOSITORY}/interpose/include"]
+        options = ["-O1", "-g", "-fPIC", "-pthread", f"-I{self.build.folder}/interpose/include"]
         if wrapper == "mpif90":
             options.append(f"-J{self._products}")
         command = [*compiler, *options, *sources, *flags, *self.flags(wrapper)]
