@@ -14,3 +14,4 @@ endforeach
 
 subdir('harness')
 subdir('transport')
+subdir('launch')

@@ -9,39 +9,41 @@ keep() {
   section=$section$quoted
 }
 
-# Keeps NAME=VALUE or NAME, which the user's own option gives to the ranks.
-keep_assignment() {
-  case $1 in
-    *=*) amend "${1%%=*}" "${1#*=}" && keep "${1%%=*}=$amended" ;;
-    *) keep "$1" ;;
-  esac
-  given="$given ${1%%=*}"
+# Amends the NAME=VALUE or NAME in $item, which the user's own option gives to the ranks.
+amend_item() {
+  name=${item%%=*}
+  [ "$name" != "$item" ] || return 0
+  amend "$name" "${item#*=}"
+  [ "$item" != "$name=$amended" ] || return 0
+  item=$name=$amended
+  # With ALL, srun prefers its own environment, where the variable is set only for Sluice's sake.
+  inherited "$name"
+  if [ "$launcher" = slurm ] && [ -z "$value" ]; then
+    emit export "$item"
+  fi
 }
 
-# extend_list LIST SEPARATOR: prints a list of NAME and NAME=VALUE that covers Sluice's variables.
-extend_list() (
-  set -f
-  list='' IFS=$2
-  for item in $1; do
-    case $item in
-      *=*) amend "${item%%=*}" "${item#*=}" && item=${item%%=*}=$amended ;;
-    esac
+# extend_list LIST SEPARATOR: sets $list to a list of such items that covers Sluice's variables.
+extend_list() {
+  list='' remainder=${1:+$1$2}
+  while [ -n "$remainder" ]; do
+    item=${remainder%%"$2"*} remainder=${remainder#*"$2"}
+    amend_item
     list=$list$2$item
   done
-  unset IFS
   for name in $names; do
     case $list$2 in
       *"$2$name$2"* | *"$2$name="*) ;;
       *) list=$list$2$name ;;
     esac
   done
-  printf '%s' "${list#"$2"}"
-)
+  list=${list#"$2"}
+}
 
-# Prints the value for srun's --export. Without ALL, a list means those variables alone.
+# Sets $list to the value for srun's --export. Without ALL, a list means those variables alone.
 extend_export() {
   case $1 in
-    [Aa][Ll][Ll]) printf '%s' "$1" ;;
+    [Aa][Ll][Ll]) list=$1 ;;
     [Nn][Oo][Nn][Ee] | [Nn][Ii][Ll]) extend_list '' , ;;
     *) extend_list "$1" , ;;
   esac
@@ -49,20 +51,33 @@ extend_export() {
 
 # Keeps the launcher option at the head of the arguments, and sets $taken to its number of words.
 keep_option() {
-  taken=2
-  case $launcher:$#:$1:${2-} in
-    slurm:*:--export=*) taken=1 && keep "--export=$(extend_export "${1#*=}")" ;;
-    *:1:*) taken=1 && keep "$1" ;;
-    slurm:*:--export:*) keep "$1" "$(extend_export "$2")" ;;
-    openmpi:*:-x:* | hydra:*:-env:*=* | hydra:*:-genv:*=*) keep "$1" && keep_assignment "$2" ;;
-    *:2:*) taken=1 && keep "$1" ;;
-    hydra:*:-env:* | hydra:*:-genv:*) taken=3 && amend "$2" "$3" && keep "$1" "$2" "$amended" ;;
-    openmpi:*:-*mca:mca_base_env_list)
-      taken=3 env_list_given=true
-      keep "$1" "$2" "$(extend_list "$3" "$env_list_separator")"
+  taken=1
+  case $launcher:$1:${2+second}:${3+third} in
+    slurm:--export=*) extend_export "${1#*=}" && keep "--export=$list" ;;
+    slurm:--export:second:*) taken=2 && extend_export "$2" && keep "$1" "$list" ;;
+    openmpi:-x:second:*) keep_item "$1" "$2" ;;
+    openmpi:-*mca:second:third)
+      taken=3 list=$3
+      if [ "$2" = mca_base_env_list ]; then
+        env_list_given=true
+        extend_list "$3" "$env_list_separator"
+      fi
+      keep "$1" "$2" "$list"
       ;;
-    *) taken=1 && keep "$1" ;;
+    hydra:-env:second:third | hydra:-genv:second:third)
+      case $2 in
+        *=*) keep_item "$1" "$2" ;;
+        *) taken=3 && amend "$2" "$3" && keep "$1" "$2" "$amended" ;;
+      esac
+      ;;
+    *) keep "$1" ;;
   esac
+}
+
+keep_item() {
+  taken=2 item=$2 given="$given ${2%%=*}"
+  amend_item
+  keep "$1" "$item"
 }
 
 # Open MPI before 5 applies -x to one program of `a : b`; in 5 the first -x of a name wins. So each
@@ -77,13 +92,13 @@ end_section() {
   done
   plain=$plain$section
   with_exports=$with_exports$exports$section
-  section='' given='' in_options=true values=0
+  section='' given='' in_options=true after_option=false
 }
 
 # Sets $plain and $with_exports to the quoted arguments, $options to the names of the launcher's
 # options, and $program to the first program, if there is one.
 read_arguments() {
-  plain='' with_exports='' section='' given='' in_options=true values=0
+  plain='' with_exports='' section='' given='' in_options=true after_option=false
   options='' program='' env_list_given=false
   while [ $# -gt 0 ]; do
     taken=1
@@ -94,11 +109,13 @@ read_arguments() {
       keep "$1"
     elif [ "${1#-}" != "$1" ]; then
       options="$options ${1%%=*}"
-      option_arity "$1"
       keep_option "$@"
-      [ "$taken" -eq 1 ] || values=0
-    elif [ "$values" -gt 0 ] && { $surely || ! is_program "$1"; }; then
-      values=$((values - 1))
+      case $taken:$1 in
+        1:*=* | [23]:*) after_option=false ;;
+        *) after_option=true option=$1 ;;
+      esac
+    elif $after_option && { takes_a_name "$option" || ! is_program "$1"; }; then
+      after_option=false
       keep "$1"
     else
       in_options=false program=${program:-$1}
@@ -114,13 +131,14 @@ forward_with_openmpi() {
   arguments=$plain
   $env_list_given && return
   if env_list=$(openmpi_parameter mca_base_env_list); then
-    assign OMPI_MCA_mca_base_env_list "$(extend_list "$env_list" "$env_list_separator")"
+    extend_list "$env_list" "$env_list_separator"
+    assign OMPI_MCA_mca_base_env_list "$list"
     return
   fi
   arguments=$with_exports
   case "$options " in
     # There -x does not reach into an application file; the list behind --tune's -x lines does.
-    *'-app '*) assign OMPI_MCA_mca_base_env_list_internal "$(extend_list '' ';')" ;;
+    *'-app '*) extend_list '' ';' && assign OMPI_MCA_mca_base_env_list_internal "$list" ;;
   esac
 }
 
@@ -140,9 +158,11 @@ forward_with_hydra() {
 # `sbatch --export=NONE` reaches the srun inside it through this variable.
 forward_with_slurm() {
   arguments=$plain
-  for name in SLURM_EXPORT_ENV SRUN_EXPORT_ENV; do
-    inherited "$name"
-    [ -z "$value" ] || assign "$name" "$(extend_export "$value")"
+  for variable in SLURM_EXPORT_ENV SRUN_EXPORT_ENV; do
+    inherited "$variable"
+    [ -n "$value" ] || continue
+    extend_export "$value"
+    assign "$variable" "$list"
   done
 }
 

@@ -44,18 +44,14 @@ openmpi_parameter() (
   done
 )
 
-# Sets $values to how many words may follow a launcher's option, and $surely to whether they must.
-# Those named here take values that could pass for the program; the rest need not be known.
-option_arity() {
-  values=1 surely=true
+# Whether a launcher's option takes a value that could pass for the program, as in `-launcher ssh`.
+# The others need not be known: a word that is no program is their value.
+takes_a_name() {
   case $launcher:${1#-} in
-    *=*) values=0 ;;
-    openmpi:*mca | hydra:env | hydra:genv) values=2 ;;
-    openmpi:x | openmpi:-x | openmpi:-launch-agent | openmpi:-app | openmpi:app) ;;
-    hydra:launcher* | hydra:bootstrap* | hydra:rmk | hydra:configfile) ;;
+    openmpi:*launch-agent | openmpi:*app | hydra:launcher* | hydra:bootstrap* | hydra:configfile) ;;
     slurm:[ACJeiopqw] | slurm:-account | slurm:-constraint | slurm:-job-name | slurm:-partition) ;;
-    slurm:-qos | slurm:-export | slurm:-*prolog | slurm:-*epilog) ;;
-    *) surely=false ;;
+    slurm:-qos | slurm:-*prolog | slurm:-*epilog) ;;
+    *) return 1 ;;
   esac
 }
 

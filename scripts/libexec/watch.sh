@@ -60,7 +60,7 @@ launch_is_local() {
 # A command that no launcher started may be a script that starts ranks elsewhere.
 calls_mpi_itself() {
   file=$(command -v -- "$1")
-  [ "$(head -c 4 "$file" | tail -c 3)" = ELF ] && grep -qi mpi_init "$file"
+  [ -f "$file" ] && [ "$(head -c 4 "$file" | tail -c 3)" = ELF ] && grep -qi mpi_init "$file"
 }
 
 # In `mpirun sluice ./app`, rank 0 watches for all: if it alone lacks Sluice, the others stop the job.

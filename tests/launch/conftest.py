@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hosts import slurm_cluster, two_hosts
+from launching import HERE
+
+
+@pytest.fixture(scope="session")
+def sluice(build):
+    if build.sanitizer_flags:
+        pytest.skip("the wrapper would preload the sanitizers on launchers and shells")
+    return build.wrapper
+
+
+@pytest.fixture(scope="session")
+def exchange(mpi):
+    return mpi.compile(HERE / "exchange.c")
+
+
+@pytest.fixture(scope="session")
+def hosts(tmp_path_factory):
+    if os.geteuid() != 0:
+        pytest.skip("making hosts out of namespaces needs root")
+    with two_hosts(tmp_path_factory.mktemp("hosts")) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def slurm(hosts, tmp_path_factory):
+    with slurm_cluster(hosts, tmp_path_factory.mktemp("slurm")) as prefix:
+        yield prefix

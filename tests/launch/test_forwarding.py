@@ -1,0 +1,153 @@
+"""Sluice reaches a second host whose launcher agent clears the environment, and Slurm's tasks."""
+
+import pytest
+from harness import execute
+from launching import UNATTACHED, assert_split, variables
+
+SPLIT = ["--limit=1 KiB", "--log"]
+
+
+class Cluster:
+    """One MPI's launcher on the near host."""
+
+    def __init__(self, hosts, mpi):
+        self.hosts, self.mpi = hosts, mpi
+        self.is_open_mpi = mpi.family == "openmpi"
+
+    def on(self, host):
+        return ["-host", host, "-n", "1"]
+
+    def run(self, wrapper, *arguments, **env):
+        agent = str(self.hosts.agent)
+        env = self.mpi.environment | {"TMPDIR": str(self.hosts.local_folder)} | env
+        if self.is_open_mpi:
+            env |= {"OMPI_MCA_plm_rsh_agent": agent, "OMPI_MCA_pml": "ob1"}
+            env |= {"PRTE_MCA_plm_ssh_agent": agent, "OMPI_MCA_btl": "tcp,self"}
+            options = []
+        else:
+            env |= {"UCX_TLS": "tcp,self", "FI_PROVIDER": "tcp", "I_MPI_FABRICS": "ofi"}
+            option = "-bootstrap" if self.mpi.family == "intel" else "-launcher"
+            options = [option, "ssh", f"{option}-exec", agent]
+        return execute(
+            [*self.hosts.near, *wrapper, *self.mpi.launcher, *options, *arguments], env=env
+        )
+
+    def pair(self, *program, far=None):
+        """The arguments for rank 0 on the near host and rank 1 on the far one."""
+        if self.is_open_mpi:
+            return [*self.on("near"), *program, ":", *self.on("far"), *(far or program)]
+        return [
+            "-hosts",
+            "near,far",
+            "-ppn",
+            "1",
+            "-n",
+            "1",
+            *program,
+            ":",
+            "-n",
+            "1",
+            *(far or program),
+        ]
+
+
+@pytest.fixture
+def cluster(hosts, mpi):
+    return Cluster(hosts, mpi)
+
+
+def test_a_message_between_hosts_is_split(sluice, cluster, exchange):
+    result = cluster.run([sluice, *SPLIT], *cluster.pair(exchange))
+    assert_split(result)
+    assert "rank 1 of 2 on far" in result.stdout
+
+
+def ways_to_set_variables(cluster, folder):
+    """The launcher's options and variables for each way of giving the ranks MINE=yes."""
+    if not cluster.is_open_mpi:
+        yield ["-genvnone", "-genv", "MINE", "yes"], {}
+        yield ["-genvlist", "MINE"], {"MINE": "yes"}
+        return
+    parameters = folder / "parameters.conf"
+    parameters.write_text("mca_base_env_list = MINE=yes\n")
+    yield ["-x", "MINE=yes"], {}
+    yield ["--mca", "mca_base_env_list", "MINE=yes"], {}
+    yield [], {"OMPI_MCA_mca_base_env_list": "MINE=yes"}
+    yield [], {"OMPI_MCA_mca_base_param_files": str(parameters)}
+
+
+def test_the_users_own_forwarding_is_kept(sluice, build, cluster, tmp_path):
+    expected = {"MINE": "yes", "SLUICE_LIMIT": "1 KiB", "SLUICE_NEW": "a,b;c"}
+    expected |= {"LD_PRELOAD": str(build.libsluice), "PYTHONPATH": f"{build.folder}/python:/mine"}
+    for options, env in ways_to_set_variables(cluster, tmp_path):
+        env |= {"SLUICE_NEW": "a,b;c", "PYTHONPATH": "/mine"}
+        result = cluster.run([sluice, *SPLIT], *options, *cluster.on("far"), "/usr/bin/env", **env)
+        assert expected.items() <= variables(result.check().stdout).items(), result
+
+
+def test_a_preload_given_to_the_launcher_joins_sluice(sluice, build, cluster):
+    if cluster.is_open_mpi:
+        options = ["-x", "LD_PRELOAD=libm.so.6", "-x", "PYTHONPATH=/mine", "-x", "SLUICE_LIMIT=2k"]
+    else:
+        options = ["-genv", "LD_PRELOAD", "libm.so.6", "-genv", "SLUICE_LIMIT", "2k"]
+        options += ["-env", "PYTHONPATH=/mine"]
+    found = variables(cluster.run([sluice, *SPLIT], *options, *cluster.on("far"), "env").stdout)
+    assert found["LD_PRELOAD"] == f"libm.so.6:{build.libsluice}"
+    assert found["PYTHONPATH"] == f"{build.folder}/python:/mine"
+    assert found["SLUICE_LIMIT"] == "2k"
+
+
+def test_a_file_of_programs_is_covered(sluice, build, cluster, tmp_path):
+    file = tmp_path / "programs"
+    file.write_text(" ".join([*cluster.on("far"), "/usr/bin/printenv", "LD_PRELOAD\n"]))
+    options = ["--app"] if cluster.is_open_mpi else ["-genvnone", "-configfile"]
+    assert cluster.run([sluice], *options, file).check().stdout == f"{build.libsluice}\n"
+
+
+def test_a_job_wholly_on_another_host_draws_no_warning(sluice, cluster, exchange):
+    # cat ends only when the wrapper's watcher has closed the pipe.
+    through_pipe = ["sh", "-c", '"$@" 2>&1 | cat', "sh", sluice]
+    result = cluster.run(through_pipe, *cluster.on("far"), exchange)
+    assert "rank 0 of 1 on far" in result.stdout, result
+    assert UNATTACHED not in result.stdout
+
+
+def test_a_rank_without_sluice_stops_the_job(sluice, cluster, exchange):
+    """The set-up mistake: the preload is exported, and the launcher leaves it behind."""
+    preloaded = [sluice, "--limit=1k", "--start-timeout=2s", exchange]
+    result = cluster.run([], *cluster.pair(*preloaded, far=[exchange]))
+    assert not result.timed_out and result.returncode != 0, result
+    assert "rank 1 of 2" not in result.stdout
+    assert "LD_PRELOAD" in "".join(result.sluice_lines), result
+
+
+@pytest.mark.parametrize(
+    ("form", "env"),
+    [
+        ("sluice srun", {}),
+        ("srun sluice", {}),
+        ("sluice srun --export=NONE", {}),
+        ("srun --export=NONE sluice", {}),
+        ("sluice srun", {"SLURM_EXPORT_ENV": "NONE"}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "".join(value),
+)
+def test_slurm(sluice, slurm, mpi, exchange, form, env):
+    interface = "pmix" if mpi.family == "openmpi" else "pmi2"
+    words = {"sluice": [sluice, *SPLIT], "srun": ["srun", f"--mpi={interface}", "-n", "2"]}
+    command = [word for name in form.split() for word in words.get(name, [name])]
+    assert_split(execute([*slurm, *command, exchange], env=env))
+
+
+@pytest.mark.parametrize(
+    ("options", "others_pass"),
+    [
+        (["--export=MINE=yes,LD_PRELOAD=libm.so.6"], False),
+        (["-p", "test", "--export", "ALL,MINE=yes,LD_PRELOAD=libm.so.6"], True),
+    ],
+)
+def test_slurms_export_list_is_extended(sluice, build, slurm, options, others_pass):
+    command = [*slurm, sluice, "--limit=1,5k", "srun", *options, "/usr/bin/env"]
+    found = variables(execute(command, env={"OTHER": "yes"}).check().stdout)
+    assert found["LD_PRELOAD"] == f"libm.so.6:{build.libsluice}"
+    assert (found["MINE"], found["SLUICE_LIMIT"], "OTHER" in found) == ("yes", "1,5k", others_pass)
