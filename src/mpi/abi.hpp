@@ -1,0 +1,36 @@
+// MPI's types and constants, for the ABI of this back end. Its functions are in real.hpp.
+#pragma once
+
+#ifdef SLUICE_STANDARD_ABI
+#include "mpi/standard_abi.hpp"
+#else
+#include <mpi.h>
+#endif
+
+#ifdef OPEN_MPI
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+#include "link.hpp"
+
+// Open MPI's predefined handles are the addresses of globals, which may lie outside the global
+// scope and in a library of any name. So they are looked up when the back end loads, and no
+// static initialiser may use one.
+namespace sluice {
+
+template <std::size_t Length>
+struct SymbolName {
+  // NOLINTNEXTLINE(google-explicit-constructor,modernize-avoid-c-arrays): takes a literal.
+  constexpr SymbolName(const char (&name)[Length]) { std::copy_n(name, Length, text.begin()); }
+  std::array<char, Length> text{};
+};
+
+template <SymbolName Name>
+inline void* const predefined = sluice_mpi_object(Name.text.data());
+
+}  // namespace sluice
+
+#undef OMPI_PREDEFINED_GLOBAL
+#define OMPI_PREDEFINED_GLOBAL(type, global) (static_cast<type>(::sluice::predefined<#global>))
+#endif
