@@ -1,0 +1,282 @@
+#include "datatype/decode.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <unordered_map>
+
+#include "base/lifetime.hpp"
+#include "datatype/size.hpp"
+#include "mpi/failure.hpp"
+#include "progress/scheduler.hpp"
+
+namespace sluice {
+namespace {
+
+struct Construction {
+  int combiner = MPI_COMBINER_NAMED;
+  MPI_Count integers = 0;
+  MPI_Count addresses = 0;
+  MPI_Count large_counts = 0;
+  MPI_Count types = 0;
+
+  explicit Construction(MPI_Datatype type) {
+    if (real::Type_get_envelope_c != nullptr) {
+      check(
+          real::Type_get_envelope_c(type, &integers, &addresses, &large_counts, &types, &combiner));
+      return;
+    }
+    std::array<int, 3> lengths{};
+    auto& [integer_length, address_length, type_length] = lengths;
+    check(real::Type_get_envelope(type, &integer_length, &address_length, &type_length, &combiner));
+    integers = integer_length;
+    addresses = address_length;
+    types = type_length;
+  }
+
+  [[nodiscard]] bool is_predefined() const {
+    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||
+           combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
+  }
+};
+
+// The arguments of a datatype's constructor, read in their order. A large-count constructor keeps
+// its counts and its displacements in an array of their own.
+class Recipe : Immovable {
+ public:
+  Recipe(MPI_Datatype type, const Construction& construction)
+      : types(construction.types),
+        integers_(construction.integers),
+        addresses_(construction.addresses),
+        large_counts_(construction.large_counts) {
+    check(real::Type_get_contents_c != nullptr
+              ? real::Type_get_contents_c(type, construction.integers, construction.addresses,
+                                          construction.large_counts, construction.types,
+                                          integers_.data(), addresses_.data(), large_counts_.data(),
+                                          types.data())
+              : real::Type_get_contents(type, narrow(construction.integers),
+                                        narrow(construction.addresses), narrow(construction.types),
+                                        integers_.data(), addresses_.data(), types.data()));
+  }
+
+  ~Recipe() { std::for_each(types.begin(), types.end(), free_if_derived); }
+
+  Count integer() { return integers_[next_integer_++]; }
+  Count count() { return large_counts_.empty() ? integer() : large_counts_[next_large_++]; }
+  Count address() { return large_counts_.empty() ? addresses_[next_address_++] : count(); }
+
+  std::vector<Count> several(Count length, Count (Recipe::*next)()) {
+    std::vector<Count> values(length);
+    for (Count& value : values) value = (this->*next)();
+    return values;
+  }
+
+  std::vector<MPI_Datatype> types;
+
+ private:
+  std::vector<int> integers_;
+  std::vector<MPI_Aint> addresses_;
+  std::vector<MPI_Count> large_counts_;
+  std::size_t next_integer_ = 0;
+  std::size_t next_address_ = 0;
+  std::size_t next_large_ = 0;
+};
+
+Block decode_predefined(MPI_Datatype type, Leaves leaves) {
+  const Count size = size_of(type);
+  const Count extent = extent_of(type);
+  if (leaves == Leaves::elements) return element(bits_of(type), size, extent);
+  if (size == extent || size == 0) return bytes_at(0, size);
+  // A value and an int, as in MPI_SHORT_INT.
+  constexpr Count kInt = sizeof(int);
+  const Count value = size - kInt;
+  return sequence({bytes_at(0, value), bytes_at((value + kInt - 1) / kInt * kInt, kInt)});
+}
+
+// Applies along(dimension, layout so far, its stride) from the fastest dimension outwards.
+template <class Along>
+Block decode_array(Block block, Count stride, const std::vector<Count>& sizes, Count order,
+                   Along along) {
+  for (std::size_t step = 0; step < sizes.size(); ++step) {
+    const std::size_t dimension = order == MPI_ORDER_C ? sizes.size() - 1 - step : step;
+    block = along(dimension, block, stride);
+    stride *= sizes[dimension];
+  }
+  return block;
+}
+
+Block decode_subarray(Recipe& recipe, const Block& item, Count extent) {
+  const Count dimensions = recipe.integer();
+  const auto sizes = recipe.several(dimensions, &Recipe::count);
+  const auto subsizes = recipe.several(dimensions, &Recipe::count);
+  const auto starts = recipe.several(dimensions, &Recipe::count);
+  return decode_array(item, extent, sizes, recipe.integer(),
+                      [&](std::size_t i, const Block& inner, Count stride) {
+                        return shifted(repeat(inner, subsizes[i], stride), starts[i] * stride);
+                      });
+}
+
+Block decode_darray(Recipe& recipe, const Block& item, Count extent) {
+  recipe.integer();  // The number of processes.
+  Count rank = recipe.integer();
+  const Count dimensions = recipe.integer();
+  const auto sizes = recipe.several(dimensions, &Recipe::count);
+  const auto distributions = recipe.several(dimensions, &Recipe::integer);
+  const auto arguments = recipe.several(dimensions, &Recipe::integer);
+  const auto grid = recipe.several(dimensions, &Recipe::integer);
+  std::vector<Count> coordinates(dimensions);
+  for (Count i = dimensions - 1; i >= 0; rank /= grid[i--]) coordinates[i] = rank % grid[i];
+
+  // Every distribution is cyclic with some length of block.
+  const auto block_length = [&](std::size_t i) {
+    const bool given = arguments[i] != MPI_DISTRIBUTE_DFLT_DARG;
+    if (given && distributions[i] != MPI_DISTRIBUTE_NONE) return arguments[i];
+    const bool cyclic =
+        distributions[i] != MPI_DISTRIBUTE_NONE && distributions[i] != MPI_DISTRIBUTE_BLOCK;
+    return cyclic ? 1 : std::max<Count>((sizes[i] + grid[i] - 1) / grid[i], 1);
+  };
+  return decode_array(
+      item, extent, sizes, recipe.integer(), [&](std::size_t i, const Block& inner, Count stride) {
+        const Count length = block_length(i);
+        const Count period = length * grid[i];
+        const Count first = length * coordinates[i];
+        const Count ahead = std::max<Count>(sizes[i] - first, 0);
+        const Count cycles = ahead / period;
+        const Block whole = repeat(repeat(inner, length, stride), cycles, period * stride);
+        const Block rest = repeat(inner, std::min(ahead % period, length), stride);
+        return shifted(sequence({whole, shifted(rest, cycles * period * stride)}), first * stride);
+      });
+}
+
+Block decode(MPI_Datatype type, Leaves leaves);
+
+// The indexed constructors and struct.
+Block decode_list(Recipe& recipe, int combiner, Leaves leaves) {
+  const bool one_length =
+      combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
+  const bool in_extents =
+      combiner == MPI_COMBINER_INDEXED || combiner == MPI_COMBINER_INDEXED_BLOCK;
+  std::vector<Block> blocks(recipe.count());
+  const auto lengths = recipe.several(one_length ? 1 : std::ssize(blocks), &Recipe::count);
+  std::unordered_map<MPI_Datatype, std::pair<Block, Count>> items;
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    MPI_Datatype type = recipe.types[combiner == MPI_COMBINER_STRUCT ? i : 0];
+    if (!items.contains(type)) items[type] = {decode(type, leaves), extent_of(type)};
+    const auto& [item, extent] = items[type];
+    const Count offset = in_extents ? recipe.count() * extent : recipe.address();
+    blocks[i] = shifted(repeat(item, lengths[one_length ? 0 : i], extent), offset);
+  }
+  return sequence(std::move(blocks));
+}
+
+Block decode(MPI_Datatype type, Leaves leaves) {
+  if (size_of(type) == 0) return {};
+  const Construction construction(type);
+  if (construction.is_predefined()) return decode_predefined(type, leaves);
+  Recipe recipe(type, construction);
+  const auto item = [&] { return decode(recipe.types[0], leaves); };
+  const auto extent = [&] { return extent_of(recipe.types[0]); };
+  switch (construction.combiner) {
+    case MPI_COMBINER_DUP:
+    case MPI_COMBINER_RESIZED:
+      return item();
+    case MPI_COMBINER_CONTIGUOUS:
+      return repeat(item(), recipe.count(), extent());
+    case MPI_COMBINER_VECTOR:
+    case MPI_COMBINER_HVECTOR: {
+      const Count count = recipe.count();
+      const Block block = repeat(item(), recipe.count(), extent());
+      const bool in_extents = construction.combiner == MPI_COMBINER_VECTOR;
+      return repeat(block, count, in_extents ? recipe.count() * extent() : recipe.address());
+    }
+    case MPI_COMBINER_INDEXED:
+    case MPI_COMBINER_HINDEXED:
+    case MPI_COMBINER_INDEXED_BLOCK:
+    case MPI_COMBINER_HINDEXED_BLOCK:
+    case MPI_COMBINER_STRUCT:
+      return decode_list(recipe, construction.combiner, leaves);
+    case MPI_COMBINER_SUBARRAY:
+      return decode_subarray(recipe, item(), extent());
+    case MPI_COMBINER_DARRAY:
+      return decode_darray(recipe, item(), extent());
+    default:
+      throw Failure{MPI_ERR_TYPE, text("cannot split a datatype made by the unknown constructor ",
+                                       construction.combiner,
+                                       ". Describe the data with MPI_Type_create_struct.")};
+  }
+}
+
+using CachedLayouts = std::array<std::optional<Block>, 2>;  // By kind of leaf.
+
+int cache_keyval = MPI_KEYVAL_INVALID;
+
+Block decode_cached(MPI_Datatype type, Leaves leaves) {
+  if (BasicSizes::of(type) > 0) return decode_predefined(type, leaves);
+  const Lock lock;
+  if (cache_keyval == MPI_KEYVAL_INVALID || Construction(type).is_predefined()) {
+    return decode(type, leaves);
+  }
+  CachedLayouts* cached = nullptr;
+  int found = 0;
+  check(real::Type_get_attr(type, cache_keyval, &cached, &found));
+  if (found == 0) {
+    cached = new CachedLayouts;
+    check(real::Type_set_attr(type, cache_keyval, cached));
+  }
+  std::optional<Block>& layout = (*cached)[static_cast<int>(leaves)];
+  if (!layout) layout = decode(type, leaves);
+  return *layout;
+}
+
+}  // namespace
+
+Count extent_of(MPI_Datatype type) {
+  MPI_Count lower_bound = 0;
+  MPI_Count extent = 0;
+  check(real::Type_get_extent_x(type, &lower_bound, &extent));
+  return extent;
+}
+
+Span span_of(Count origin, Count count, MPI_Datatype type) {
+  if (bytes_of(count, type) == 0) return {};
+  MPI_Count first = 0;
+  MPI_Count length = 0;
+  check(real::Type_get_true_extent_x(type, &first, &length));
+  const Count reach = (count - 1) * extent_of(type);
+  return {static_cast<Count>(origin + first + std::min<Count>(reach, 0)),
+          static_cast<Count>(origin + first + length + std::max<Count>(reach, 0))};
+}
+
+Block layout_of(Count origin, Count count, MPI_Datatype type, Leaves leaves) {
+  if (count == 0) return {};
+  require(type != MPI_DATATYPE_NULL, MPI_ERR_TYPE);
+  require(bytes_of(count, type) != kHuge, MPI_ERR_COUNT);
+  return shifted(repeat(decode_cached(type, leaves), count, extent_of(type)), origin);
+}
+
+Block layout_of(const void* buffer, Count count, MPI_Datatype type, Leaves leaves) {
+  Block block = layout_of(address_of(buffer), count, type, leaves);
+  require(block.count == 0 || (buffer != MPI_IN_PLACE && first_leaf(block).offset != 0),
+          MPI_ERR_BUFFER);
+  return block;
+}
+
+void free_if_derived(MPI_Datatype type) {
+  if (!Construction(type).is_predefined()) real::Type_free(&type);
+}
+
+void start_layout_cache() {
+  const auto copy = [](MPI_Datatype, int, void*, void*, void*, int* copied) {
+    *copied = 0;
+    return MPI_SUCCESS;
+  };
+  const auto drop = [](MPI_Datatype, int, void* cached, void*) {
+    delete static_cast<CachedLayouts*>(cached);
+    return MPI_SUCCESS;
+  };
+  check(real::Type_create_keyval(copy, drop, &cache_keyval, nullptr));
+}
+
+void stop_layout_cache() { real::Type_free_keyval(&cache_keyval); }
+
+}  // namespace sluice

@@ -1,0 +1,37 @@
+// The large-count calls on datatypes and statuses, for MPIs that lack them. Arguments that fit an
+// int go to the int constructor, so that the type decodes as the program made it.
+#pragma once
+
+#include "datatype/view.hpp"
+#include "mpi/call.hpp"
+
+namespace sluice::large_count {
+
+// `length` consecutive items as one uncommitted datatype.
+MPI_Datatype contiguous_type(OwnedTypes& owned, Count length, MPI_Datatype old);
+
+int contiguous(Call<args::TypeContiguous> call);
+int vector(Call<args::TypeVector> call);
+int hvector(Call<args::TypeVector> call);
+int indexed(Call<args::TypeIndexed> call);
+int hindexed(Call<args::TypeIndexed> call);
+int indexed_block(Call<args::TypeIndexedBlock> call);
+int hindexed_block(Call<args::TypeIndexedBlock> call);
+int structure(Call<args::TypeStruct> call);
+int subarray(Call<args::TypeSubarray> call);
+int resized(Call<args::TypeResized> call);
+
+int size(Call<args::TypeSize> call);
+int extent(Call<args::TypeExtent> call);
+int true_extent(Call<args::TypeExtent> call);
+int count(Call<args::GetCount> call);
+int elements(Call<args::GetCount> call);
+int set_elements(Call<args::SetElements> call);
+
+int pack(Call<args::Pack> call);
+int unpack(Call<args::Unpack> call);
+int pack_size(Call<args::PackSize> call);
+int attach_buffer(Call<args::BufferAttach> call);
+int detach_buffer(Call<args::BufferDetach> call);
+
+}  // namespace sluice::large_count

@@ -1,0 +1,91 @@
+#include "datatype/view.hpp"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "mpi/failure.hpp"
+
+namespace sluice {
+namespace {
+
+template <class Handle>
+Handle handle_from(std::uintptr_t bits) {
+  if constexpr (std::is_pointer_v<Handle>) {
+    return static_cast<Handle>(pointer_to(static_cast<Count>(bits)));
+  } else {
+    return static_cast<Handle>(bits);
+  }
+}
+
+}  // namespace
+
+OwnedTypes::~OwnedTypes() {
+  for (MPI_Datatype& type : types_) real::Type_free(&type);
+}
+
+MPI_Datatype OwnedTypes::release(MPI_Datatype type) {
+  std::erase(types_, type);
+  return type;
+}
+
+MPI_Datatype OwnedTypes::keep(int result, const MPI_Datatype& made) {
+  check(result);
+  return types_.emplace_back(made);
+}
+
+View::View(const Block& block, Origin origin) {
+  if (block.count == 0) return;
+  const Count start = origin == Origin::pointer ? first_leaf(block).offset : 0;
+  buffer = pointer_to(start);
+  if (block.is_dense() && block.offset == start) {
+    count = narrow(block.count);
+    type = describe(*block.item);
+    return;
+  }
+  // A lone sequence needs no wrapper, which would cost the MPI a second copy of it.
+  count = 1;
+  type = block.count == 1 && !block.item->is_leaf()
+             ? combine(block.item->blocks, block.offset - start)
+             : combine({block}, -start);
+  check(real::Type_commit(&type));
+}
+
+// Derived parts are never repeated by their extent, so the MPI's padding cannot matter.
+View::Part View::describe(const Block& block) {
+  const Layout& item = *block.item;
+  if (block.is_dense() || block.count == 1) {
+    return {block.offset, narrow(block.count), describe(item)};
+  }
+  const Part inner =
+      item.blocks.size() == 1 ? describe(item.blocks[0]) : Part{0, 1, describe(item)};
+  return {block.offset + inner.offset, 1,
+          owned_.make(real::Type_create_hvector, narrow(block.count), inner.count, block.stride,
+                      inner.type)};
+}
+
+MPI_Datatype View::describe(const Layout& layout) {
+  if (layout.is_leaf()) {
+    return layout.leaf_type == 0 ? MPI_BYTE : handle_from<MPI_Datatype>(layout.leaf_type);
+  }
+  if (!described_.contains(&layout)) described_[&layout] = combine(layout.blocks, 0);
+  return described_[&layout];
+}
+
+MPI_Datatype View::combine(const std::vector<Block>& blocks, Count shift) {
+  std::vector<int> counts;
+  std::vector<MPI_Aint> offsets;
+  std::vector<MPI_Datatype> types;
+  for (const Block& block : blocks) {
+    const Part part = describe(block);
+    counts.push_back(part.count);
+    offsets.push_back(part.offset + shift);
+    types.push_back(part.type);
+  }
+  const int length = narrow(std::ssize(blocks));
+  if (std::count(types.begin(), types.end(), types[0]) == length) {
+    return owned_.make(real::Type_create_hindexed, length, counts.data(), offsets.data(), types[0]);
+  }
+  return owned_.make(real::Type_create_struct, length, counts.data(), offsets.data(), types.data());
+}
+
+}  // namespace sluice

@@ -1,0 +1,62 @@
+// From a layout back to arguments that the real MPI takes.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "base/lifetime.hpp"
+#include "datatype/layout.hpp"
+#include "real.hpp"
+
+namespace sluice {
+
+// Datatypes that are freed together. The MPI keeps them alive while a call uses them.
+class OwnedTypes : Immovable {
+ public:
+  OwnedTypes() = default;
+  ~OwnedTypes();
+
+  // Calls one of the MPI's constructors.
+  template <class Constructor, class... Arguments>
+  MPI_Datatype make(Constructor constructor, Arguments... arguments) {
+    MPI_Datatype made = MPI_DATATYPE_NULL;
+    return keep(constructor(arguments..., &made), made);
+  }
+
+  // Hands one over to the program.
+  MPI_Datatype release(MPI_Datatype type);
+
+ private:
+  MPI_Datatype keep(int result, const MPI_Datatype& made);
+
+  std::vector<MPI_Datatype> types_;
+};
+
+// Contiguous data is a pointer and a count; anything else is one item of a derived type.
+class View {
+ public:
+  // The target of an RMA call has no pointer to move, so its offset goes into the type.
+  enum class Origin { pointer, zero };
+
+  explicit View(const Block& block, Origin origin = Origin::pointer);
+
+  void* buffer = nullptr;
+  int count = 0;
+  MPI_Datatype type = MPI_BYTE;
+
+ private:
+  struct Part {
+    Count offset;
+    int count;
+    MPI_Datatype type;
+  };
+
+  Part describe(const Block& block);
+  MPI_Datatype describe(const Layout& layout);
+  MPI_Datatype combine(const std::vector<Block>& blocks, Count shift);
+
+  OwnedTypes owned_;
+  std::unordered_map<const Layout*, MPI_Datatype> described_;
+};
+
+}  // namespace sluice

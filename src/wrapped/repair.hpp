@@ -1,0 +1,49 @@
+// Reads the counts and displacements of one call, mending those that wrapped in the caller.
+#pragma once
+
+#include <vector>
+
+#include "datatype/decode.hpp"
+#include "mpi/call.hpp"
+#include "wrapped/memory_map.hpp"
+
+namespace sluice {
+
+class Repair {
+ public:
+  explicit Repair(const CallInfo& call) : call_name_(call.name) {}
+
+  // A negative count is read as unsigned if the user allows it. Otherwise it is explained, and
+  // left for the MPI to reject.
+  Count count(Count given);
+
+  void displacements(std::vector<Count>& given, const std::vector<Count>& lengths);
+
+  // The call's buffers, as they stand after repair.
+  void uses(Span span, Access access);
+
+  // count() and uses() together.
+  Count buffer(const void* start, Count given, MPI_Datatype type, Access access);
+
+  // If anything was mended, the size that the caller allocated may have wrapped too. So this throws
+  // unless every buffer lies in accessible memory and clear of the others, which is not a proof.
+  void approve() const;
+
+  // The whole procedure for a call with one buffer.
+  static Count of(const CallInfo& call, const void* start, Count given, MPI_Datatype type,
+                  Access access);
+
+ private:
+  struct Buffer {
+    Span span;
+    Access access;
+  };
+
+  [[nodiscard]] Count room_for(const Buffer& buffer) const;
+
+  const char* call_name_;
+  const char* mended_ = nullptr;
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace sluice
