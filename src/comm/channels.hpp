@@ -1,0 +1,43 @@
+// The life of channels: ranks agree on their settings when one opens, and the engine runs while
+// any is open.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "transfer/channel.hpp"
+
+namespace sluice {
+
+// Completes Sluice's first collective call with some processes. If they do not join it in time,
+// they run without Sluice and would take heads for whole messages, so this stops the job.
+void await_first_contact(MPI_Request& request);
+
+// These are collective over the communicator. A bad setting on any rank stops them all.
+std::shared_ptr<Channel> open_world_channel();
+std::shared_ptr<Channel> open_session_channel(MPI_Comm intracomm);
+std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high);
+
+bool is_world_channel(const Channel& channel);
+
+// No message that the MPI carries on any communicator is longer than this.
+Count widest_limit();
+
+// Whether this rank owes nothing on any channel. Call with the Lock.
+bool channels_are_quiet();
+
+// Call without the Lock, and not from a hook.
+void close_unused_channels();
+
+// At Finalize: delivers what some receive still wants, and drops the rest.
+void drain_channels();
+
+// After Finalize: restarts the driver for the channels that outlive the world.
+void keep_serving_sessions();
+
+// Prints the first warning on a topic that any rank of the job has. It must be short.
+void warn_once(const char* topic, const std::string& warning);
+
+Key random_key();
+
+}  // namespace sluice

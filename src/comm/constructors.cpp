@@ -1,0 +1,163 @@
+#include <array>
+
+#include "comm/calls.hpp"
+#include "comm/channels.hpp"
+#include "mpi/failure.hpp"
+#include "request/pin.hpp"
+
+namespace sluice::comm {
+namespace {
+
+// Only the group takes part in making it, so the parent's count of children is no help.
+void adopt_subgroup(MPI_Comm parent_handle, MPI_Comm made) {
+  const auto parent = recall(parent_handle);
+  if (!parent || made == MPI_COMM_NULL) return;
+  Key key = random_key();
+  pass_on(real::Bcast(&key, sizeof key, MPI_BYTE, 0, made));
+  remember(made, parent->channel, key);
+}
+
+int tag_for(const char* text) {
+  require(text != nullptr, MPI_ERR_ARG);
+  constexpr Key kTags = 32768;
+  return static_cast<int>(mix_text(0, text) % kTags);
+}
+
+// An MPI without sessions has no group but from the world.
+MPI_Comm carve_from_world(MPI_Group group, const char* tag) {
+  MPI_Comm made = MPI_COMM_NULL;
+  pass_on(real::Comm_create_group(MPI_COMM_WORLD, group, tag_for(tag), &made));
+  adopt_subgroup(MPI_COMM_WORLD, made);
+  return made;
+}
+
+// A sender whose call has returned may still owe a tail. Only the world's channel is sure to stay
+// open for it.
+void await_sends(const std::shared_ptr<Communicator>& communicator) {
+  if (!communicator) return;
+  progress_until_locked([&] { return communicator->open_sends == 0; });
+  progress();
+}
+
+int release(MPI_Comm* handle, int (*real_release)(MPI_Comm*)) {
+  // Forgotten only afterwards, because attribute callbacks may still use it.
+  MPI_Comm released = *handle;
+  auto communicator = recall(released);
+  const int result = real_release(handle);
+  {
+    const Lock lock;
+    // Another thread may have been given the same handle by now.
+    if (result == MPI_SUCCESS && recall(released) == communicator) forget(released);
+    communicator.reset();
+  }
+  close_unused_channels();
+  return result;
+}
+
+int free_now(MPI_Comm* handle) {
+  if (const auto known = recall(*handle); known && !is_world_channel(*known->channel)) {
+    await_sends(known);
+  }
+  return release(handle, real::Comm_free);
+}
+
+}  // namespace
+
+void inherit(MPI_Comm parent_handle, MPI_Comm made) {
+  const Lock lock;
+  const auto parent = recall(parent_handle);
+  if (!parent) return;
+  const Key key = parent->next_key();
+  if (made != MPI_COMM_NULL) remember(made, parent->channel, key);
+}
+
+void adopt_intercomm(MPI_Comm local_handle, MPI_Comm intercomm) {
+  if (intercomm == MPI_COMM_NULL) return;
+  const auto local = recall(local_handle);
+  std::array<Key, 2> own{};
+  auto& [own_channel, own_key] = own;
+  if (local) {
+    const Lock lock;
+    local->open();
+    own = {local->channel->id, mix(local->next_key(), local->member(0))};
+  }
+  // On an intercommunicator, each group gets the other's values.
+  std::array<Key, 2> other{};
+  auto& [other_channel, other_key] = other;
+  MPI_Request request = MPI_REQUEST_NULL;
+  pass_on(
+      real::Iallreduce(own.data(), other.data(), 2, MPI_UINT64_T, MPI_BOR, intercomm, &request));
+  await_first_contact(request);
+  remember(intercomm,
+           local && own_channel == other_channel ? local->channel
+                                                 : open_channel_across(intercomm, own > other),
+           mix(std::min(own_key, other_key), std::max(own_key, other_key)));
+}
+
+int duplicate_with_hints(Call<args::CommDupWithInfo> call) {
+  if (call.support == Support::none) {
+    // An MPI is free to ignore hints.
+    call.forwarder = [](const auto& same) {
+      return real::Comm_idup(same.comm, same.made, same.request);
+    };
+  }
+  return derive(call);
+}
+
+int derive_among_group(Call<args::CommCreateGroup> call) {
+  pass_on(call.forward());
+  adopt_subgroup(call.comm, *call.made);
+  return MPI_SUCCESS;
+}
+
+int create_from_group(Call<args::CommCreateFromGroup> call) {
+  if (call.support == Support::none) {
+    *call.made = carve_from_world(call.group, call.tag);
+    if (*call.made == MPI_COMM_NULL) return MPI_SUCCESS;
+    return real::Comm_set_errhandler(*call.made, call.handler);
+  }
+  pass_on(call.forward());
+  if (*call.made != MPI_COMM_NULL) remember(*call.made, open_session_channel(*call.made), 0);
+  return MPI_SUCCESS;
+}
+
+int link_groups(Call<args::IntercommCreateFromGroups> call) {
+  if (call.support != Support::none) {
+    pass_on(call.forward());
+    adopt_intercomm(MPI_COMM_NULL, *call.made);
+    return MPI_SUCCESS;
+  }
+  MPI_Comm local = carve_from_world(call.local, call.tag);
+  const auto world = communicator_for(call.name, MPI_COMM_WORLD, false);
+  int remote_leader = 0;
+  if (Shape::of(local).rank == call.local_leader) {
+    pass_on(real::Group_translate_ranks(call.remote, 1, &call.remote_leader, world->channel->group,
+                                        &remote_leader));
+  }
+  // The leaders meet where no wildcard of the program's can reach.
+  pass_on(real::Intercomm_create(local, call.local_leader, world->channel->comm, remote_leader,
+                                 kBridgeTag, call.made));
+  adopt_intercomm(local, *call.made);
+  free_now(&local);
+  return real::Comm_set_errhandler(*call.made, call.handler);
+}
+
+int join(Call<args::CommJoin> call) {
+  pass_on(call.forward());
+  adopt_intercomm(MPI_COMM_SELF, *call.made);
+  return MPI_SUCCESS;
+}
+
+int free(Call<args::CommFree> call) {
+  require(call.handle != nullptr && *call.handle != MPI_COMM_WORLD && *call.handle != MPI_COMM_SELF,
+          MPI_ERR_COMM);
+  return free_unless_pinned(Pin::Kind::communicator, call.handle, MPI_COMM_NULL, free_now);
+}
+
+int disconnect(Call<args::CommFree> call) {
+  require(call.handle != nullptr, MPI_ERR_COMM);
+  await_sends(recall(*call.handle));
+  return release(call.handle, real::Comm_disconnect);
+}
+
+}  // namespace sluice::comm

@@ -1,0 +1,121 @@
+#include "lifecycle/calls.hpp"
+
+#include <cstdlib>
+#include <optional>
+
+#include "comm/calls.hpp"
+#include "comm/channels.hpp"
+#include "diagnostics/raise.hpp"
+#include "diagnostics/say.hpp"
+#include "p2p/probe.hpp"
+#include "progress/driver.hpp"
+#include "request/operation.hpp"
+
+namespace sluice::lifecycle {
+namespace {
+
+// What the program has been told. The MPI's own level is higher when it serves the helper thread.
+std::optional<int> thread_level;
+
+// The delete callback of the first attribute of MPI_COMM_SELF, and so the last that Finalize runs:
+// libraries communicate from theirs.
+int stop(MPI_Comm /*self*/, int keyval, void* /*value*/, void* /*state*/) {
+  try {
+    drain_channels();
+    forget_tracked();
+    {
+      const Lock lock;
+      p2p::forget_matched_heads();
+      forget_world_communicators();
+    }
+    close_unused_channels();
+  } catch (const Failure& failure) {
+    stop_job(text("MPI_Finalize: ", failure.explanation));
+  }
+  return real::Comm_free_keyval(&keyval);
+}
+
+void start() {
+  set_own_rank(Shape::of(MPI_COMM_WORLD).rank);
+  const auto channel = open_world_channel();
+  remember(MPI_COMM_WORLD, channel, mix_text(0, "world"));
+  remember(MPI_COMM_SELF, channel, mix_text(0, "self"));
+
+  const auto do_not_copy = [](MPI_Comm, int, void*, void*, void*, int* copied) {
+    *copied = 0;
+    return MPI_SUCCESS;
+  };
+  int keyval = MPI_KEYVAL_INVALID;
+  check(real::Comm_create_keyval(do_not_copy, stop, &keyval, nullptr));
+  check(real::Comm_set_attr(MPI_COMM_SELF, keyval, nullptr));
+
+  MPI_Comm parent = MPI_COMM_NULL;
+  check(real::Comm_get_parent(&parent));
+  comm::adopt_intercomm(MPI_COMM_WORLD, parent);
+}
+
+// The level that plain Init would have chosen, on the MPIs that need the helper thread.
+int default_thread_level() {
+  constexpr std::array kLevels{MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED,
+                               MPI_THREAD_MULTIPLE};
+  for (const char* name : {"MPIR_CVAR_DEFAULT_THREAD_LEVEL", "I_MPI_THREAD_LEVEL_DEFAULT"}) {
+    const char* const value = std::getenv(name);
+    const std::string_view level = value != nullptr ? value : "";
+    const auto position =
+        parse_choice(level.substr(level.rfind('_') + 1), "single|funneled|serialized|multiple");
+    if (position) return kLevels[*position];
+  }
+  return MPI_THREAD_SINGLE;
+}
+
+// Starts the MPI with `real_init`, or at the level that the helper thread needs.
+int initialise(int* argc, char*** argv, int required, auto real_init) {
+  int provided = MPI_THREAD_SINGLE;
+  if (driver_needs_thread()) {
+    pass_on(real::Init_thread(argc, argv, MPI_THREAD_MULTIPLE, &provided));
+    provided = std::min(provided, required);
+  } else {
+    pass_on(real_init());
+    check(real::Query_thread(&provided));
+  }
+  thread_level = provided;
+  start();
+  return MPI_SUCCESS;
+}
+
+}  // namespace
+
+int init(Call<args::Init> call) {
+  return initialise(call.argc, call.argv, default_thread_level(), [&] { return call.forward(); });
+}
+
+int init_thread(Call<args::InitThread> call) {
+  initialise(call.argc, call.argv, call.required, [&] { return call.forward(); });
+  if (call.provided != nullptr) *call.provided = *thread_level;
+  return MPI_SUCCESS;
+}
+
+int query_thread(Call<args::QueryThread> call) {
+  pass_on(call.forward());
+  if (thread_level) *call.provided = *thread_level;
+  return MPI_SUCCESS;
+}
+
+int finalize(Call<args::Finalize> call) {
+  if (has_driver && !driver_survives_into_finalize()) {
+    // Without a driver, an attribute callback that blocks would hold up the tails still owed. The
+    // wait is bounded, as their receives may themselves be in such a callback.
+    const Deadline patience(std::chrono::seconds(2));
+    progress_until_locked([&] { return channels_are_quiet() || patience.has_passed(); });
+    stop_driver();
+  }
+  const int result = call.forward();
+  keep_serving_sessions();
+  return result;
+}
+
+bool program_is_threaded() {
+  return thread_level.value_or(MPI_THREAD_MULTIPLE) == MPI_THREAD_MULTIPLE;
+}
+
+}  // namespace sluice::lifecycle

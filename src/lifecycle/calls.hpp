@@ -1,0 +1,16 @@
+// Starts Sluice in Init, and stops it inside Finalize.
+#pragma once
+
+#include "mpi/call.hpp"
+
+namespace sluice::lifecycle {
+
+int init(Call<args::Init> call);
+int init_thread(Call<args::InitThread> call);
+int query_thread(Call<args::QueryThread> call);
+int finalize(Call<args::Finalize> call);
+
+// Whether the program may call the MPI from several threads at once.
+bool program_is_threaded();
+
+}  // namespace sluice::lifecycle

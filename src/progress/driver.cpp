@@ -1,0 +1,186 @@
+#include "progress/driver.hpp"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <thread>
+
+#include "link.hpp"
+#include "progress/scheduler.hpp"
+#include "settings/settings.hpp"
+
+namespace sluice {
+namespace {
+
+using namespace std::chrono_literals;
+
+template <class Function>
+Function* extension(const char* name) {
+  return reinterpret_cast<Function*>(sluice_mpi_function(name));
+}
+
+// These are looked up by name, as the headers that the back end was built with may be older.
+struct Hooks {
+  using OpenMpiCallback = int();
+  using MpichCallback = int(void*);
+
+  int (*add_callback)(OpenMpiCallback*) =
+      extension<int(OpenMpiCallback*)>("opal_progress_register");
+  int (*remove_callback)(OpenMpiCallback*) =
+      extension<int(OpenMpiCallback*)>("opal_progress_unregister");
+  int (*start_async)(MpichCallback*, void*,
+                     int) = extension<int(MpichCallback*, void*, int)>("PMPIX_Async_start");
+  int (*is_complete)(MPI_Request) = extension<int(MPI_Request)>("PMPIX_Request_is_complete");
+
+  [[nodiscard]] bool openmpi() const { return add_callback != nullptr; }
+  [[nodiscard]] bool mpich() const { return start_async != nullptr && is_complete != nullptr; }
+};
+
+const Hooks& hooks() { return immortal<Hooks>(); }
+
+std::atomic<bool> watching_when_idle = false;
+
+bool round_is_due() {
+  constexpr unsigned kIdlePollsPerRound = 4096;
+  static std::atomic<unsigned> polls = 0;
+  if (is_busy.load(std::memory_order_relaxed)) return true;
+  // Not an atomic increment, which would cost more than a lost count.
+  const unsigned count = polls.load(std::memory_order_relaxed) + 1;
+  polls.store(count, std::memory_order_relaxed);
+  return count % kIdlePollsPerRound == 0 && watching_when_idle;
+}
+
+int openmpi_hook() { return round_is_due() && progress(Caller::openmpi_hook) ? 1 : 0; }
+
+// MPICH does not finalise until every hook has said that it is done, so this one is installed
+// only while it is needed.
+std::atomic<bool> mpich_hook_is_installed = false;
+
+bool mpich_hook_is_needed() { return has_driver && (watching_when_idle || is_busy); }
+
+int mpich_hook(void* /*state*/) {
+  constexpr int kCallAgain = 0;
+  constexpr int kDone = 1;
+  if (round_is_due()) progress(Caller::mpich_hook);
+  if (mpich_hook_is_needed()) return kCallAgain;
+  mpich_hook_is_installed = false;
+  // Work that arrived just now may have found the hook still installed.
+  return mpich_hook_is_needed() && !mpich_hook_is_installed.exchange(true) ? kCallAgain : kDone;
+}
+
+void install_mpich_hook() {
+  constexpr int kDefaultStream = 0x3c000000;  // MPIX_STREAM_NULL
+  if (mpich_hook_is_needed() && !mpich_hook_is_installed.exchange(true)) {
+    hooks().start_async(mpich_hook, nullptr, kDefaultStream);
+  }
+}
+
+class HelperThread {
+ public:
+  [[nodiscard]] bool is_running() const { return thread_.joinable(); }
+
+  // The thread inherits a full signal mask, so that the program's signals go where they went.
+  void start() {
+    sigset_t all{};
+    sigset_t before{};
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    stopping_ = false;
+    thread_ = std::thread([this] { run(); });
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    pthread_setname_np(thread_.native_handle(), "sluice");
+  }
+
+  void stop() {
+    stopping_ = true;
+    wake();
+    thread_.join();
+  }
+
+  void wake() {
+    const std::lock_guard guard(mutex_);
+    alarm_.notify_one();
+  }
+
+ private:
+  static constexpr std::chrono::microseconds kShortestNap = 20us;
+  static constexpr std::chrono::microseconds kLongestNap = 1ms;
+  static constexpr auto kIdleInterval = 250ms;
+
+  void run() {
+    for (auto nap = kShortestNap; !stopping_;) {
+      if (!is_busy && !park()) continue;
+      if (program_made_progress.exchange(false)) {
+        std::this_thread::sleep_for(kLongestNap);
+      } else if (progress(Caller::thread)) {
+        nap = kShortestNap;
+      } else {
+        std::this_thread::sleep_for(nap);
+        nap = std::min(2 * nap, kLongestNap);
+      }
+    }
+  }
+
+  // Returns whether a round is due.
+  bool park() {
+    std::unique_lock guard(mutex_);
+    alarm_.wait_for(guard, kIdleInterval, [this] { return is_busy || stopping_; });
+    return !stopping_ && (is_busy || watching_when_idle);
+  }
+
+  std::thread thread_;
+  std::mutex mutex_;
+  std::condition_variable alarm_;
+  std::atomic<bool> stopping_ = false;
+};
+
+HelperThread& helper() { return immortal<HelperThread>(); }
+
+bool mpi_allows_threads() {
+  int level = MPI_THREAD_SINGLE;
+  real::Query_thread(&level);
+  return level == MPI_THREAD_MULTIPLE;
+}
+
+}  // namespace
+
+bool driver_needs_thread() {
+  return !hooks().openmpi() && !hooks().mpich() && settings().progress_thread;
+}
+
+void start_driver(bool watch_when_idle) {
+  if (watch_when_idle) watching_when_idle = true;
+  if (!has_driver) {
+    if (hooks().openmpi()) hooks().add_callback(openmpi_hook);
+    if (driver_needs_thread() && mpi_allows_threads()) helper().start();
+    has_driver = hooks().openmpi() || hooks().mpich() || helper().is_running();
+  }
+  wake_driver();
+}
+
+void stop_driver() {
+  if (helper().is_running()) helper().stop();
+  if (has_driver.exchange(false) && hooks().openmpi()) hooks().remove_callback(openmpi_hook);
+  watching_when_idle = false;
+}
+
+bool driver_survives_into_finalize() { return hooks().openmpi(); }
+
+void wake_driver() {
+  if (hooks().mpich()) {
+    install_mpich_hook();
+  } else if (!hooks().openmpi()) {
+    helper().wake();
+  }
+}
+
+void stand_in_for_driver() {
+  if (round_is_due()) progress();
+}
+
+bool is_complete_in_hook(MPI_Request request) { return hooks().is_complete(request) != 0; }
+
+}  // namespace sluice

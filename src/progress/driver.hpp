@@ -1,0 +1,32 @@
+// Keeps split messages moving while the program sits in a call that Sluice cannot poll from:
+// through the MPI's own progress loop where it has a hook, and from a helper thread elsewhere.
+#pragma once
+
+#include <atomic>
+
+#include "real.hpp"
+
+namespace sluice {
+
+// Whether Init has to ask for MPI_THREAD_MULTIPLE.
+bool driver_needs_thread();
+
+// With `watch_when_idle` it also looks for notices now and then while nothing is pending: a rank
+// whose small receive truncated a head does not know that the sender is waiting to hear so.
+void start_driver(bool watch_when_idle);
+void stop_driver();
+
+// MPICH ends its hooks and its locking before it runs the attribute callbacks of Finalize.
+bool driver_survives_into_finalize();
+
+// Work has arrived.
+void wake_driver();
+
+inline std::atomic<bool> has_driver = false;
+
+// For calls that poll the MPI while they hold the Lock, where a hook can do nothing.
+void stand_in_for_driver();
+
+bool is_complete_in_hook(MPI_Request request);
+
+}  // namespace sluice

@@ -1,0 +1,157 @@
+#include "request/batch.hpp"
+
+#include <algorithm>
+
+#include "mpi/status.hpp"
+#include "progress/driver.hpp"
+
+namespace sluice::request {
+namespace {
+
+MPI_Status* status_at(MPI_Status* statuses, int index) {
+  return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : statuses + index;
+}
+
+// The next three stand in on MPIs older than 4.1. Request_get_status cannot tell an inactive
+// persistent request from a complete one, so they count it as complete.
+int peek_at_any(int length, MPI_Request* handles, int* index, int* flag, MPI_Status* status) {
+  *index = MPI_UNDEFINED;
+  pass_on(real::Request_get_status(MPI_REQUEST_NULL, flag, status));
+  for (int i = 0; i < length && *index == MPI_UNDEFINED; ++i) {
+    if (handles[i] == MPI_REQUEST_NULL) continue;
+    pass_on(real::Request_get_status(handles[i], flag, status));
+    if (*flag != 0) *index = i;
+  }
+  return MPI_SUCCESS;
+}
+
+int peek_at_all(int length, MPI_Request* handles, int* flag, MPI_Status* statuses) {
+  *flag = 1;
+  for (int i = 0; i < length && *flag != 0; ++i) {
+    pass_on(real::Request_get_status(handles[i], flag, status_at(statuses, i)));
+  }
+  return MPI_SUCCESS;
+}
+
+int peek_at_some(int length, MPI_Request* handles, int* completed, int* indices,
+                 MPI_Status* statuses) {
+  *completed = MPI_UNDEFINED;
+  for (int i = 0; i < length; ++i) {
+    if (handles[i] == MPI_REQUEST_NULL) continue;
+    if (*completed == MPI_UNDEFINED) *completed = 0;
+    int flag = 0;
+    pass_on(real::Request_get_status(handles[i], &flag, status_at(statuses, *completed)));
+    if (flag != 0) indices[(*completed)++] = i;
+  }
+  return MPI_SUCCESS;
+}
+
+template <class Function>
+Function choose(Batch::Effect effect, Function test, Function peek, Function stand_in) {
+  if (effect == Batch::Effect::complete) return test;
+  return peek != nullptr ? peek : stand_in;
+}
+
+// Folds the result of an operation into that of a call that completes several requests. The error
+// fields of `statuses` are written only once there is an error, and then all of them.
+void merge_result(int& result, int error, MPI_Status* statuses, int index, int length) {
+  if (statuses != MPI_STATUSES_IGNORE) {
+    if (error != MPI_SUCCESS && result == MPI_SUCCESS) {
+      std::for_each_n(statuses, length, [](MPI_Status& status) { status.MPI_ERROR = MPI_SUCCESS; });
+    }
+    if (error != MPI_SUCCESS || result != MPI_SUCCESS) statuses[index].MPI_ERROR = error;
+  }
+  if (error != MPI_SUCCESS && result == MPI_SUCCESS) result = MPI_ERR_IN_STATUS;
+}
+
+bool failed_outright(int result) {
+  int error_class = MPI_SUCCESS;
+  if (result != MPI_SUCCESS) real::Error_class(result, &error_class);
+  return error_class != MPI_SUCCESS && error_class != MPI_ERR_IN_STATUS;
+}
+
+}  // namespace
+
+Batch::Batch(int length, MPI_Request* handles, Effect effect)
+    : handles_(handles), length_(length), effect_(effect) {
+  require(length == 0 || (length > 0 && handles != nullptr), MPI_ERR_ARG);
+  for (int i = 0; i < length; ++i) {
+    auto operation = tracked(handles[i]);
+    if (!operation) continue;
+    if (is_tracked_.empty()) {
+      is_tracked_.resize(length);
+      real_handles_.assign(handles, handles + length);
+    }
+    is_tracked_[i] = true;
+    real_handles_[i] = MPI_REQUEST_NULL;
+    if (operation->is_active()) active_.push_back({i, std::move(operation)});
+  }
+}
+
+Batch::~Batch() {
+  for (std::size_t i = 0; i < is_tracked_.size(); ++i) {
+    if (!is_tracked_[i] && handles_[i] != real_handles_[i]) handles_[i] = real_handles_[i];
+  }
+}
+
+bool Batch::is_plain() const { return is_tracked_.empty() && (has_driver || !is_busy); }
+
+MPI_Request* Batch::for_mpi() { return is_tracked_.empty() ? handles_ : real_handles_.data(); }
+
+int Batch::test_any(int* index, int* flag, MPI_Status* status) {
+  for (Active& active : active_) {
+    if (!active.operation->test()) continue;
+    *index = active.index;
+    *flag = 1;
+    return conclude(active, status);
+  }
+  const auto test = choose(effect_, real::Testany, real::Request_get_status_any, peek_at_any);
+  const int result = test(length_, for_mpi(), index, flag, status);
+  if (*index == MPI_UNDEFINED && !active_.empty()) *flag = 0;
+  return result;
+}
+
+int Batch::test_all(int* flag, MPI_Status* statuses) {
+  // Every one is tested, since a file request advances no other way.
+  *flag = 1;
+  for (const Active& active : active_) {
+    if (!active.operation->test()) *flag = 0;
+  }
+  if (*flag == 0) return MPI_SUCCESS;
+  const auto test = choose(effect_, real::Testall, real::Request_get_status_all, peek_at_all);
+  int result = test(length_, for_mpi(), flag, statuses);
+  if (failed_outright(result) || (*flag == 0 && result == MPI_SUCCESS)) return result;
+  for (Active& active : active_) {
+    const int error = conclude(active, status_at(statuses, active.index));
+    merge_result(result, error, statuses, active.index, length_);
+  }
+  return result;
+}
+
+int Batch::test_some(int* completed, int* indices, MPI_Status* statuses) {
+  const auto test = choose(effect_, real::Testsome, real::Request_get_status_some, peek_at_some);
+  int result = test(length_, for_mpi(), completed, indices, statuses);
+  if (failed_outright(result) || active_.empty()) return result;
+  if (*completed == MPI_UNDEFINED) *completed = 0;
+  for (Active& active : active_) {
+    if (!active.operation->test()) continue;
+    const int position = (*completed)++;
+    indices[position] = active.index;
+    const int error = conclude(active, status_at(statuses, position));
+    merge_result(result, error, statuses, position, *completed);
+  }
+  return result;
+}
+
+int Batch::conclude(Active& active, MPI_Status* status) {
+  deliver(active.operation->status(), status);
+  if (effect_ == Effect::peek) return MPI_SUCCESS;
+  const int error = active.operation->conclude();
+  if (!active.operation->call.is_persistent()) {
+    active.operation.reset();
+    free_tracked(&handles_[active.index]);
+  }
+  return error;
+}
+
+}  // namespace sluice::request

@@ -1,0 +1,47 @@
+// An array of requests in which some may be Sluice's. The real MPI gets a copy with those made
+// null, so every form of Test is the real one plus the same test of the operations.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "request/operation.hpp"
+
+namespace sluice::request {
+
+class Batch : Immovable {
+ public:
+  // MPI_Request_get_status and its kin leave the requests as they are.
+  enum class Effect { complete, peek };
+
+  Batch(int length, MPI_Request* handles, Effect effect = Effect::complete);
+
+  // Gives the program back the handles that the real MPI has changed.
+  ~Batch();
+
+  // Whether the real MPI can do the whole call.
+  [[nodiscard]] bool is_plain() const;
+
+  // These have the arguments of MPI_Testany, MPI_Testall and MPI_Testsome.
+  int test_any(int* index, int* flag, MPI_Status* status);
+  int test_all(int* flag, MPI_Status* statuses);
+  int test_some(int* completed, int* indices, MPI_Status* statuses);
+
+ private:
+  struct Active {
+    int index;
+    std::shared_ptr<Operation> operation;
+  };
+
+  MPI_Request* for_mpi();
+  int conclude(Active& active, MPI_Status* status);
+
+  MPI_Request* handles_;
+  int length_;
+  Effect effect_;
+  std::vector<MPI_Request> real_handles_;
+  std::vector<bool> is_tracked_;
+  std::vector<Active> active_;
+};
+
+}  // namespace sluice::request

@@ -1,0 +1,42 @@
+// The calls that take requests. Sluice answers for its own, and the MPI for the rest.
+#pragma once
+
+#include "progress/driver.hpp"
+#include "request/operation.hpp"
+
+namespace sluice {
+
+// Without a driver, waiting for any request has to serve the messages that were already released.
+bool nothing_is_tracked(const auto& /*call*/) {
+  return tracked_count.load(std::memory_order_relaxed) == 0 &&
+         has_driver.load(std::memory_order_relaxed);
+}
+
+namespace request {
+
+int wait(Call<args::Wait> call);
+int test(Call<args::Test> call);
+int peek(Call<args::GetStatus> call);
+
+int wait_any(Call<args::Waitany> call);
+int test_any(Call<args::Testany> call);
+int peek_any(Call<args::Testany> call);
+
+int wait_all(Call<args::Waitall> call);
+int test_all(Call<args::Testall> call);
+int peek_all(Call<args::Testall> call);
+
+int wait_some(Call<args::Waitsome> call);
+int test_some(Call<args::Waitsome> call);
+int peek_some(Call<args::Waitsome> call);
+
+int start(Call<args::Start> call);
+int start_all(Call<args::Startall> call);
+int cancel(Call<args::Start> call);
+int free(Call<args::Start> call);
+
+int free_type(Call<args::TypeFree> call);
+int free_op(Call<args::OpFree> call);
+
+}  // namespace request
+}  // namespace sluice

@@ -1,0 +1,156 @@
+#include "request/operation.hpp"
+
+#include <mutex>
+#include <unordered_map>
+
+#include "comm/channels.hpp"
+#include "diagnostics/raise.hpp"
+#include "mpi/status.hpp"
+
+namespace sluice {
+namespace {
+
+struct Tracked {
+  std::vector<Pin> pins;
+  std::shared_ptr<Operation> operation;
+};
+
+// It has its own mutex, so that waiting for a small message never queues behind a round.
+struct Table {
+  std::mutex mutex;
+  std::unordered_map<MPI_Request, Tracked> entries;
+};
+
+Table& table() { return immortal<Table>(); }
+
+// The handle must be a real request, as the Fortran bindings convert it and look inside. Open
+// MPI's write into a persistent collective's, so that one has to be the real collective's own.
+void track(const std::shared_ptr<Operation>& operation) {
+  const bool is_planned =
+      operation->call.form == Form::planned && operation->real_request != MPI_REQUEST_NULL;
+  MPI_Request handle = is_planned ? operation->real_request : completed_request();
+  const std::lock_guard guard(table().mutex);
+  Tracked& entry = table().entries[handle];
+  entry.pins = std::move(operation->pins);
+  entry.operation = operation;
+  tracked_count = table().entries.size();
+  *operation->call.request = handle;
+}
+
+}  // namespace
+
+Operation::Operation(const CallInfo& its_call, std::shared_ptr<Communicator> communicator)
+    : call(its_call), communicator_(std::move(communicator)), status_(empty_status()) {
+  if (communicator_ && call.form != Form::blocking) {
+    pins.emplace_back(Pin::Kind::communicator, communicator_->handle);
+  }
+}
+
+Operation::~Operation() {
+  if (call.form != Form::planned && real_request != MPI_REQUEST_NULL) {
+    real::Request_free(&real_request);
+  }
+}
+
+void Operation::start() {
+  const Lock lock;
+  status_ = empty_status();
+  outcome_ = {};
+  reported_error_ = MPI_SUCCESS;
+  begin();
+  real_request_is_active_ = real_request != MPI_REQUEST_NULL;
+  is_active_ = true;
+}
+
+bool Operation::test() {
+  if (real_request_is_active_) {
+    int complete = 0;
+    MPI_Status status = empty_status();
+    reported_error_ = real::Test(&real_request, &complete, &status);
+    if (complete == 0 && reported_error_ == MPI_SUCCESS) return false;
+    real_request_is_active_ = false;
+    real_request_completed(status);
+  }
+  return running_tasks_ == 0;
+}
+
+void Operation::cancel() {
+  const Lock lock;
+  if (is_active_) request_cancellation();
+}
+
+int Operation::conclude() {
+  is_active_ = false;
+  if (reported_error_ != MPI_SUCCESS || outcome_.error == MPI_SUCCESS) return reported_error_;
+  return raise(call.name, outcome_);
+}
+
+int Operation::raise(const char* call_name, const Failure& failure) const {
+  return raise_on_comm(call_name, communicator_ ? communicator_->handle : MPI_COMM_WORLD, failure);
+}
+
+void Operation::attend(Task task) {
+  ++running_tasks_;
+  spawn(supervise(shared_from_this(), std::move(task)));
+}
+
+Task Operation::supervise(std::shared_ptr<Operation> self, Task task) {
+  // A local, so that the task is gone before the operation whose members it uses.
+  const Task attended = std::move(task);
+  try {
+    co_await attended;
+  } catch (const Failure& failure) {
+    self->outcome_ = failure;
+  } catch (const std::bad_alloc&) {
+    self->outcome_ = out_of_memory();
+  }
+  --self->running_tasks_;
+}
+
+int launch(const std::shared_ptr<Operation>& operation) {
+  if (!operation->call.is_persistent()) operation->start();
+  if (operation->call.form != Form::blocking) {
+    track(operation);
+    return MPI_SUCCESS;
+  }
+  progress_until([&] { return operation->test(); });
+  deliver(operation->status(), operation->call.status);
+  return operation->conclude();
+}
+
+MPI_Request completed_request() {
+  const auto query = [](void*, MPI_Status* status) {
+    *status = empty_status();
+    return MPI_SUCCESS;
+  };
+  const auto free = [](void*) { return MPI_SUCCESS; };
+  const auto cancel = [](void*, int) { return MPI_SUCCESS; };
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(real::Grequest_start(query, free, cancel, nullptr, &request));
+  check(real::Grequest_complete(request));
+  return request;
+}
+
+std::shared_ptr<Operation> tracked(MPI_Request handle) {
+  const std::lock_guard guard(table().mutex);
+  const auto entry = table().entries.find(handle);
+  return entry != table().entries.end() ? entry->second.operation : nullptr;
+}
+
+void free_tracked(MPI_Request* handle) {
+  {
+    std::unique_lock guard(table().mutex);
+    const auto entry = table().entries.extract(*handle);
+    tracked_count = table().entries.size();
+    guard.unlock();
+    real::Request_free(handle);
+  }
+  close_unused_channels();
+}
+
+void forget_tracked() {
+  tracked_count = 0;
+  std::exchange(table().entries, {}).clear();
+}
+
+}  // namespace sluice

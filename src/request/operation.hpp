@@ -1,0 +1,76 @@
+// A split call, in whichever form. It consists of tasks, and perhaps one real request. Its tasks
+// keep it alive, and once they have ended it holds nothing that needs the Lock to destroy.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "comm/communicator.hpp"
+#include "mpi/call.hpp"
+#include "mpi/failure.hpp"
+#include "request/pin.hpp"
+
+namespace sluice {
+
+class Operation : public std::enable_shared_from_this<Operation>, Immovable {
+ public:
+  Operation(const CallInfo& call, std::shared_ptr<Communicator> communicator);
+  virtual ~Operation();
+
+  // These are for the program's own calls, without the Lock.
+  void start();
+  bool test();
+  void cancel();
+  [[nodiscard]] bool is_active() const { return is_active_; }
+
+  // Once test() is true. conclude() also makes it inactive and reports any failure.
+  [[nodiscard]] const MPI_Status& status() const { return status_; }
+  int conclude();
+
+  // Through the error handler of its communicator.
+  int raise(const char* call_name, const Failure& failure) const;
+
+  const CallInfo call;
+
+  // Tested in the program's Wait and Test, where its errors belong and file requests advance.
+  MPI_Request real_request = MPI_REQUEST_NULL;
+
+  // They pass to the program's handle, and go with it.
+  std::vector<Pin> pins;
+
+ protected:
+  // Under the Lock: posts the work and attends to its tasks.
+  virtual void begin() = 0;
+  virtual void request_cancellation() {}
+  virtual void real_request_completed(const MPI_Status& /*status*/) {}
+
+  // The operation is complete when these tasks are. Their exceptions become its outcome.
+  void attend(Task task);
+
+  const std::shared_ptr<Communicator> communicator_;
+  MPI_Status status_;
+  Failure outcome_;
+
+ private:
+  static Task supervise(std::shared_ptr<Operation> self, Task task);
+
+  std::atomic<int> running_tasks_ = 0;
+  bool is_active_ = false;
+  bool real_request_is_active_ = false;
+  int reported_error_ = MPI_SUCCESS;
+};
+
+// Runs a blocking call to its end; gives the other forms their request.
+int launch(const std::shared_ptr<Operation>& operation);
+
+// A real request that is already complete.
+MPI_Request completed_request();
+
+// The operations behind the program's handles.
+inline std::atomic<std::size_t> tracked_count = 0;
+std::shared_ptr<Operation> tracked(MPI_Request handle);
+void free_tracked(MPI_Request* handle);
+void forget_tracked();
+
+}  // namespace sluice
