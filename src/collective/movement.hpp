@@ -1,0 +1,53 @@
+// Every collective that only moves pieces: the gathers, scatters, all-to-alls and their neighbour
+// forms. Large pieces go straight from buffer to buffer, as an MPI's own algorithms send them.
+#pragma once
+
+#include "collective/schedule.hpp"
+#include "collective/side.hpp"
+
+namespace sluice::collective {
+
+class Movement final : public Schedule {
+ public:
+  enum class Pattern {
+    direct,  // Each large piece goes to its partner.
+    swap,    // An all-to-all in place: `in` is also what is sent.
+    ring,    // An allgather in one group: every piece is passed round, if their total is large.
+  };
+
+  Movement(const CallInfo& its_call, Venue venue)
+      : Schedule(its_call, std::move(venue)), repair_(its_call) {}
+
+  // Once the sides are described: leaves only the small pieces in the call's arguments.
+  void extract_large_pieces();
+
+ private:
+  Repair repair_;
+
+ public:
+  Side out{repair_, Access::read};
+  Side in{repair_, Access::write};
+  Pattern pattern = Pattern::direct;
+  bool is_in_place = false;
+
+ private:
+  using Step = Task (Route::*)(int, Block, int) const;
+
+  [[nodiscard]] Count smallest_large_piece() const;
+  [[nodiscard]] bool is_moved(const Piece& piece) const;
+  [[nodiscard]] Count bytes_to_move() const override;
+  [[nodiscard]] bool takes_part_in_real_call() const override;
+  void before_real_call() override;
+  void real_request_completed(const MPI_Status& status) override;
+  Task transfer() override;
+
+  std::vector<const Piece*> in_rounds(const Side& side, int own_sign, int peer_sign) const;
+  Task move_each(std::vector<const Piece*> pieces, Step step);
+  Task swap_each();
+  Task pass_round();
+  Task receive_round(Count& received);
+
+  Failure refusal_;
+};
+
+}  // namespace sluice::collective

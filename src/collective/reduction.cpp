@@ -1,0 +1,151 @@
+#include "collective/reduction.hpp"
+
+namespace sluice::collective {
+namespace {
+
+// Larger than the chunk of a blocking reduction, since each hop costs a handshake.
+constexpr Count kRunBytes = 2 * kMiB;
+
+}  // namespace
+
+Reduction::Reduction(const CallInfo& its_call, Venue venue, Operands operands, Goal goal, int root)
+    : Schedule(its_call, std::move(venue)),
+      operands_(std::move(operands)),
+      goal_(goal),
+      root_(root),
+      item_(layout_of(Count{0}, std::min<Count>(operands_.count, 1), operands_.type)),
+      run_length_(std::min(operands_.run_length(kRunBytes), operands_.count)) {
+  // The op gets the program's own handle, which it may compare with those that it knows.
+  pins.emplace_back(Pin::Kind::datatype, operands_.type);
+  pins.emplace_back(Pin::Kind::op, operands_.op);
+}
+
+Count Reduction::bytes_to_move() const {
+  return item_.size() > 0 ? operands_.count * item_.size() : -1;
+}
+
+Task Reduction::transfer() {
+  for (const Chunks::Range run : Chunks(operands_.count, run_length_)) {
+    run_ = run;
+    partial_ = operands_.at(operands_.input, run.first);
+    if (goal_ == Goal::prefix || goal_ == Goal::exclusive_prefix) {
+      co_await accumulate_prefix();
+      co_await deliver_prefix();
+    } else if (goal_ == Goal::root) {
+      if (root_ != MPI_ROOT) co_await fold();
+      co_await deliver_to_root();
+    } else {
+      co_await fold();
+      if (shape().is_inter && shape().rank == 0) co_await swap_between_groups();
+      const Task delivery = goal_ == Goal::everyone ? deliver_to_everyone() : deliver_shares();
+      co_await delivery;
+    }
+  }
+  workspaces_ = {};
+}
+
+// Leaves the whole group's result with its rank 0.
+Task Reduction::fold() {
+  const Count rank = shape().rank;
+  for (Count step = 1; step < shape().size; step *= 2) {
+    if ((rank & step) != 0) {
+      co_await route_.send(member(narrow(rank - step)), items_at(partial_, run_items()));
+      co_return;
+    }
+    if (rank + step >= shape().size) continue;
+    void* const higher = workspace_other_than(partial_);
+    co_await route_.receive(member(narrow(rank + step)), items_at(higher, run_items()));
+    combine(partial_, higher);
+    partial_ = higher;
+  }
+}
+
+// After the step of distance d, each rank has reduced itself and the 2d - 1 ranks below it.
+Task Reduction::accumulate_prefix() {
+  const int rank = shape().rank;
+  void* const own = workspace_other_than(nullptr);
+  co_await hand_over(rank, partial_, rank, own, run_items());
+  partial_ = own;
+  for (Count step = 1; step < shape().size; step *= 2) {
+    void* const lower = workspace_other_than(own);
+    Task receiving;
+    if (rank >= step) {
+      receiving = route_.receive(member(narrow(rank - step)), items_at(lower, run_items()));
+    }
+    if (rank + step < shape().size) {
+      co_await route_.send(member(narrow(rank + step)), items_at(own, run_items()));
+    }
+    co_await receiving;
+    if (rank >= step) combine(lower, own);
+  }
+}
+
+Task Reduction::swap_between_groups() {
+  void* const theirs = workspace_other_than(partial_);
+  co_await route_.exchange(peer(0), items_at(partial_, run_items()), peer(0),
+                           items_at(theirs, run_items()));
+  partial_ = theirs;
+}
+
+Task Reduction::deliver_to_root() {
+  if (!shape().is_inter) return hand_over(0, partial_, root_, run_output(), run_items());
+  if (root_ == MPI_ROOT) return route_.receive(peer(0), items_at(run_output(), run_items()));
+  return shape().rank == 0 ? route_.send(peer(root_), items_at(partial_, run_items())) : Task();
+}
+
+Task Reduction::deliver_to_everyone() {
+  co_await hand_over(0, partial_, 0, run_output(), run_items());
+  co_await spread(items_at(run_output(), run_items()), 0);
+}
+
+Task Reduction::deliver_shares() {
+  std::vector<Task> deliveries;
+  operands_.for_each_share(run_, [&](int owner, Chunks::Range part) {
+    deliveries.push_back(
+        hand_over(0, operands_.at(partial_, part.first - run_.first), owner,
+                  operands_.at(operands_.output, part.first - operands_.shares[owner]),
+                  part.last - part.first));
+  });
+  for (const Task& delivery : deliveries) co_await delivery;
+}
+
+Task Reduction::deliver_prefix() {
+  const int rank = shape().rank;
+  const int shift = goal_ == Goal::exclusive_prefix ? 1 : 0;
+  Task receiving;
+  if (rank >= shift) receiving = hand_over(rank - shift, partial_, rank, run_output(), run_items());
+  if (shift != 0 && rank + 1 < shape().size) {
+    co_await hand_over(rank, partial_, rank + 1, nullptr, run_items());
+  }
+  co_await receiving;
+}
+
+// This rank's part, if it has one, in moving items within the group.
+Task Reduction::hand_over(int holder, const void* from, int owner, void* to, Count items) {
+  const bool holds = shape().rank == holder;
+  const bool owns = shape().rank == owner;
+  if (holds && owns) {
+    if (from != to) copy(items_at(from, items), items_at(to, items));
+    return {};
+  }
+  if (holds) return route_.send(member(owner), items_at(from, items));
+  return owns ? route_.receive(member(holder), items_at(to, items)) : Task();
+}
+
+Block Reduction::items_at(const void* vector, Count items) const {
+  return shifted(repeat(item_, items, operands_.extent), address_of(vector));
+}
+
+void* Reduction::workspace_other_than(const void* vector) {
+  auto& workspace = workspaces_[workspaces_[0] && workspaces_[0]->vector() == vector ? 1 : 0];
+  if (!workspace) workspace.emplace(operands_, run_length_);
+  return workspace->vector();
+}
+
+void Reduction::combine(const void* left, void* right_and_result) const {
+  if (outcome_.error != MPI_SUCCESS) return;
+  check(real::Reduce_local(left, right_and_result, narrow(run_items()), operands_.type,
+                           operands_.op));
+}
+
+}  // namespace sluice::collective

@@ -1,0 +1,75 @@
+// A collective whose large data moves between pairs of ranks on the channel. The real collective
+// is still called, once, with whatever is small: ranks with no large piece know nothing of the
+// schedule, and the MPI gets to check the arguments.
+//
+// The schedules of a communicator run one at a time, in the order of their calls, so that their
+// transfers match by order. A persistent one may start at any time, so it has its own context.
+#pragma once
+
+#include "collective/weight.hpp"
+#include "request/operation.hpp"
+#include "transfer/stream.hpp"
+
+namespace sluice::collective {
+
+// Where a collective call takes place.
+struct Venue {
+  std::shared_ptr<Communicator> communicator;
+  Key context;
+};
+
+// Returns split(venue), unless the call is small on its communicator.
+template <class Args>
+int unless_small(const Call<Args>& call, auto split) {
+  auto communicator = communicator_for(call);
+  const Key context = call.form == Form::planned ? communicator->next_key()
+                                                 : mix_text(communicator->key, "collective");
+  if (call.can_forward() && weight(call) < communicator->limit()) return call.forward();
+  if constexpr (requires { call.root; }) {
+    require(communicator->shape.is_valid_root(call.root), MPI_ERR_ROOT);
+  }
+  return split(Venue{std::move(communicator), context});
+}
+
+class Schedule : public Operation {
+ public:
+  Schedule(const CallInfo& its_call, Venue venue);
+
+  // Takes the call as it stands with the large data taken out.
+  template <class Args>
+  int run(Call<Args> remainder) {
+    remainder.request = &real_request;
+    if (call.form != Form::planned) before_real_call();
+    if (call.support != Support::none && takes_part_in_real_call()) pass_on(remainder.forward());
+    if (call.form == Form::blocking) real_request_completed(status_);
+    return launch(shared_from_this());
+  }
+
+  [[nodiscard]] const Shape& shape() const { return communicator_->shape; }
+  [[nodiscard]] const Limits& limits() const { return communicator_->channel->limits; }
+
+ protected:
+  // Negative if the schedule has nothing to do on this rank.
+  [[nodiscard]] virtual Count bytes_to_move() const = 0;
+  virtual Task transfer() = 0;
+  virtual void before_real_call() {}
+  [[nodiscard]] virtual bool takes_part_in_real_call() const { return true; }
+
+  // Ranks on the channel: of the group that calls name, and of this rank's own.
+  [[nodiscard]] int peer(int rank) const { return communicator_->peer(rank); }
+  [[nodiscard]] int member(int rank) const { return communicator_->member(rank); }
+
+  // The unit of pipelining, which the route cuts further if the limit is lower.
+  static constexpr Count kSegment = 8 * kMiB;
+
+  // Down a binomial tree over this rank's own group.
+  Task spread(Block data, int root);
+
+  Route route_;
+
+ private:
+  void begin() final;
+  Task take_turn();
+};
+
+}  // namespace sluice::collective

@@ -1,0 +1,179 @@
+#include "collective/side.hpp"
+
+#include <algorithm>
+
+#include "collective/weight.hpp"
+#include "mpi/failure.hpp"
+
+namespace sluice::collective {
+namespace {
+
+bool is_small_piece(const Piece& piece) { return !piece.is_large && piece.bytes > 0; }
+
+Count checked_bytes(Count count, MPI_Datatype type) {
+  require(count == 0 || type != MPI_DATATYPE_NULL, MPI_ERR_TYPE);
+  const Count bytes = bytes_of(count, type);
+  require(bytes != kHuge, MPI_ERR_COUNT);
+  return bytes;
+}
+
+}  // namespace
+
+void Side::same(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners) {
+  add_equal_pieces(buffer, count, type, partners, false);
+}
+
+void Side::spaced(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners) {
+  add_equal_pieces(buffer, count, type, partners, true);
+}
+
+void Side::varying(void*& buffer, IntArray& counts, IntArray& displacements, MPI_Datatype& type,
+                   const Partners& partners) {
+  type_ = &type;
+  if (!partners.empty() && type != MPI_DATATYPE_NULL) unit_ = extent_of(type);
+  add_varying_pieces(buffer, counts, displacements, type, partners);
+}
+
+void Side::varying(void*& buffer, IntArray& counts, IntArray& displacements,
+                   const MPI_Datatype*& types, const Partners& partners) {
+  types_ = &types;
+  add_varying_pieces(buffer, counts, displacements, types, partners);
+}
+
+void Side::add_equal_pieces(void*& buffer, Count& count, MPI_Datatype type,
+                            const Partners& partners, bool is_spaced) {
+  buffer_ = &buffer;
+  count_ = &count;
+  if (partners.empty()) return;
+  const Count length = repair_->count(count);
+  const Count bytes = checked_bytes(length, type);
+  const Count spacing = is_spaced && bytes > 0 ? length * extent_of(type) : 0;
+  for (const Partner& partner : partners) {
+    pieces.push_back({partner, length, std::ssize(pieces) * spacing, type, bytes});
+  }
+  declare_buffer();
+}
+
+void Side::add_varying_pieces(void*& buffer, IntArray& counts, IntArray& displacements,
+                              const auto& types, const Partners& partners) {
+  require(partners.empty() || (!counts.is_null() && !displacements.is_null()), MPI_ERR_ARG);
+  buffer_ = &buffer;
+  counts_ = &counts;
+  displacements_ = &displacements;
+  std::vector<Count> starts;
+  std::vector<Count> lengths;
+  for (int i = 0; i < std::ssize(partners); ++i) {
+    const Count count = repair_->count(counts[i]);
+    MPI_Datatype type = type_at(types, i);
+    pieces.push_back({partners[i], count, 0, type, checked_bytes(count, type)});
+    starts.push_back(displacements[i]);
+    lengths.push_back(types_ != nullptr && count > 0 ? count * extent_of(type) : count);
+  }
+  repair_->displacements(starts, lengths);
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    if (pieces[i].bytes > 0) pieces[i].offset = starts[i] * unit_;
+  }
+  declare_buffer();
+}
+
+void Side::declare_buffer() {
+  Span hull{kHuge, -kHuge};
+  for (const Piece& piece : pieces) {
+    if (piece.bytes == 0) continue;
+    const Span span = span_of(address_of(*buffer_) + piece.offset, piece.count, piece.type);
+    hull = {std::min(hull.first, span.first), std::max(hull.last, span.last)};
+  }
+  require(hull.first != 0, MPI_ERR_BUFFER);
+  repair_->uses(hull, access_);
+}
+
+void Side::extract_large(Count smallest, bool is_refused) {
+  const Count origin = buffer_ != nullptr ? address_of(*buffer_) : 0;
+  for (Piece& piece : pieces) piece.is_large = piece.bytes >= smallest;
+  bool is_bounced = false;
+  if (count_ != nullptr) {
+    if (!has_small_pieces()) *count_ = 0;
+  } else if (counts_ != nullptr && (is_refused || !rewrite_in_place())) {
+    rewrite_to_bounce();
+    is_bounced = true;
+  }
+  for (Piece& piece : pieces) {
+    if (!is_refused && (piece.is_large || is_bounced) && piece.partner.rank != MPI_PROC_NULL) {
+      piece.data = layout_of(origin + piece.offset, piece.count, piece.type);
+    }
+  }
+}
+
+bool Side::has_small_pieces() const {
+  return std::any_of(pieces.begin(), pieces.end(), is_small_piece);
+}
+
+// The displacements stay as they are if they fit, or else count from the lowest small piece.
+bool Side::rewrite_in_place() {
+  const auto displacement = [&](const Piece& piece) {
+    return unit_ != 0 ? piece.offset / unit_ : 0;
+  };
+  Count lowest = kHuge;
+  Count highest = -kHuge;
+  for (const Piece& piece : pieces) {
+    if (!is_small_piece(piece)) continue;
+    lowest = std::min(lowest, displacement(piece));
+    highest = std::max(highest, displacement(piece) + piece.count);
+  }
+  const bool fits = lowest > highest || (std::in_range<int>(lowest) && std::in_range<int>(highest));
+  if (!fits && !std::in_range<int>(highest - lowest)) return false;
+  const Count base = fits ? 0 : lowest;
+  std::vector<int> counts;
+  std::vector<int> displacements;
+  for (const Piece& piece : pieces) {
+    counts.push_back(is_small_piece(piece) ? narrow(piece.count) : 0);
+    displacements.push_back(is_small_piece(piece) ? narrow(displacement(piece) - base) : 0);
+  }
+  *buffer_ = pointer_to(address_of(*buffer_) + base * unit_);
+  rewrite_arrays(std::move(counts), std::move(displacements));
+  return true;
+}
+
+void Side::rewrite_to_bounce() {
+  std::vector<int> counts;
+  std::vector<int> displacements;
+  Count total = 0;
+  for (const Piece& piece : pieces) {
+    counts.push_back(is_small_piece(piece) ? narrow(piece.bytes) : 0);
+    displacements.push_back(narrow(total));
+    total += counts.back();
+  }
+  bounce_ = Scratch(total);
+  *buffer_ = bounce_.data();
+  if (type_ != nullptr) {
+    *type_ = MPI_BYTE;
+  } else {
+    bounce_types_.assign(pieces.size() + 1, MPI_BYTE);
+    *types_ = bounce_types_.data();
+  }
+  rewrite_arrays(std::move(counts), std::move(displacements));
+}
+
+void Side::rewrite_arrays(std::vector<int> counts, std::vector<int> displacements) {
+  small_counts_ = OwnedInts(std::move(counts));
+  small_displacements_ = OwnedInts(std::move(displacements));
+  *counts_ = small_counts_.view();
+  *displacements_ = small_displacements_.view();
+}
+
+void Side::for_each_bounced(auto copy) const {
+  auto* place = static_cast<char*>(bounce_.data());
+  for (const Piece& piece : pieces) {
+    if (place == nullptr || !is_small_piece(piece)) continue;
+    copy(piece.data, place);
+    place += piece.bytes;
+  }
+}
+
+void Side::fill_bounce() const { for_each_bounced(pack); }
+
+void Side::drain_bounce() const {
+  for_each_bounced([](const Block& data, const void* place) { unpack(place, data); });
+}
+
+}  // namespace sluice::collective

@@ -1,0 +1,81 @@
+// The pieces that one rank sends in a collective, or those that it receives. A side refers to the
+// call's arguments, and rewrites them to describe the small pieces alone.
+#pragma once
+
+#include <vector>
+
+#include "base/int_array.hpp"
+#include "collective/topology.hpp"
+#include "wrapped/repair.hpp"
+
+namespace sluice::collective {
+
+struct Piece {
+  Partner partner;
+  Count count = 0;
+  Count offset = 0;  // In bytes.
+  MPI_Datatype type{};
+  Count bytes = 0;
+  bool is_large = false;
+  Block data{};  // Only where Sluice itself moves or copies it.
+};
+
+class Side {
+ public:
+  Side(Repair& repair, Access access) : repair_(&repair), access_(access) {}
+
+  // The same data for each partner.
+  void same(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners);
+
+  // Equal pieces, one after another.
+  void spaced(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners);
+
+  // Displacements are in extents when there is one type, and in bytes when there are several.
+  void varying(void*& buffer, IntArray& counts, IntArray& displacements, MPI_Datatype& type,
+               const Partners& partners);
+  void varying(void*& buffer, IntArray& counts, IntArray& displacements, const MPI_Datatype*& types,
+               const Partners& partners);
+
+  // Takes the pieces of `smallest` bytes or more out of the call's arguments. A side that was
+  // refused keeps the MPI away from the program's buffer altogether.
+  void extract_large(Count smallest, bool is_refused);
+
+  // Small pieces that lie further apart than an int can say pass through a compact copy.
+  void fill_bounce() const;
+  void drain_bounce() const;
+
+  [[nodiscard]] bool has_small_pieces() const;
+
+  std::vector<Piece> pieces;
+
+ private:
+  void add_equal_pieces(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners,
+                        bool is_spaced);
+  void add_varying_pieces(void*& buffer, IntArray& counts, IntArray& displacements,
+                          const auto& types, const Partners& partners);
+  void declare_buffer();
+  bool rewrite_in_place();
+  void rewrite_to_bounce();
+  void rewrite_arrays(std::vector<int> counts, std::vector<int> displacements);
+  void for_each_bounced(auto copy) const;
+
+  Repair* repair_;
+  Access access_;
+  Count unit_ = 1;  // Of the displacements.
+
+  // The call's arguments, as far as it has them.
+  void** buffer_ = nullptr;
+  Count* count_ = nullptr;
+  IntArray* counts_ = nullptr;
+  IntArray* displacements_ = nullptr;
+  MPI_Datatype* type_ = nullptr;
+  const MPI_Datatype** types_ = nullptr;
+
+  // What the rewritten arguments point to.
+  OwnedInts small_counts_;
+  OwnedInts small_displacements_;
+  std::vector<MPI_Datatype> bounce_types_;
+  Scratch bounce_;
+};
+
+}  // namespace sluice::collective

@@ -1,0 +1,52 @@
+// A send, a receive, or both at once.
+#pragma once
+
+#include <optional>
+
+#include "p2p/incoming.hpp"
+#include "p2p/outgoing.hpp"
+#include "request/operation.hpp"
+
+namespace sluice::p2p {
+
+// The arguments of one half of a call, with the count already repaired.
+struct Half {
+  void* buffer;
+  Count count;
+  MPI_Datatype type;
+  int peer;
+  int tag;
+};
+
+class Exchange final : public Operation {
+ public:
+  using Operation::Operation;
+
+  void sends(const Half& half, Mode mode = Mode::standard);
+  void receives(const Half& half);
+  void receives(MatchedHead matched, Block room, MPI_Message* message);
+
+  // For Sendrecv_replace, where the incoming message may overwrite what has yet to leave.
+  void sends_from_copy();
+
+ private:
+  void begin() override;
+  void begin_receive();
+  void request_cancellation() override;
+  void real_request_completed(const MPI_Status& status) override;
+
+  std::optional<Departure> departure_;
+  Scratch copy_;
+  std::shared_ptr<Outgoing> outgoing_;
+
+  std::optional<Half> arrival_;
+  Block room_;  // Empty when the receive is too small for a head.
+  MatchedHead matched_;
+  MPI_Message* message_ = nullptr;
+  std::optional<Incoming> incoming_;
+};
+
+// Throws Unsplittable for a peer or a tag that the MPI would reject.
+void validate_envelope(const Communicator& communicator, int peer, int tag, bool wildcards);
+
+}  // namespace sluice::p2p

@@ -1,0 +1,37 @@
+// One message on its way in, to a receive with room for a head. The real receive is clamped to L
+// bytes. Only a head has exactly that length, so no payload can be mistaken for one.
+#pragma once
+
+#include <memory>
+
+#include "comm/communicator.hpp"
+#include "datatype/layout.hpp"
+
+namespace sluice::p2p {
+
+// A head that a matched probe has taken out of the MPI's queue.
+struct MatchedHead {
+  std::shared_ptr<Communicator> communicator;
+  std::unique_ptr<Listener> listener;
+};
+
+// Destroy it under the Lock, unless complete() has ended.
+class Incoming : Immovable {
+ public:
+  Incoming(Communicator& communicator, Block room, int source, int tag);
+  Incoming(MatchedHead matched, Block room, MPI_Message* message);
+
+  Task complete(MPI_Status& status);
+
+  void cancel() { head_.cancel(); }
+
+ private:
+  [[nodiscard]] Block head_room() const { return slice(room_, 0, communicator_.limit()); }
+
+  Communicator& communicator_;
+  Block room_;
+  std::unique_ptr<Listener> listener_;
+  Pending head_;
+};
+
+}  // namespace sluice::p2p

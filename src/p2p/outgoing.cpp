@@ -1,0 +1,162 @@
+#include "p2p/outgoing.hpp"
+
+#include "datatype/view.hpp"
+#include "mpi/status.hpp"
+#include "progress/driver.hpp"
+
+namespace sluice::p2p {
+namespace {
+
+using Kind = Notice::Kind;
+
+// MPIs complete small sends before they are received, and many programs rely on it without
+// knowing. So Sluice buffers what the MPI might have, within a budget.
+constexpr Count kLargestEagerMessage = 256 * kKiB;
+constexpr Count kEagerBytes = 32 * kMiB;
+constexpr int kEagerMessages = 16384;
+
+// An answer normally follows the head at once, and makes the notice that it matched unnecessary.
+constexpr std::chrono::milliseconds kAnswerDelay(20);
+
+Count bytes_in_copies = 0;
+
+bool is_sent_from_copy(const Departure& departure, const Communicator& communicator) {
+  const Count size = departure.data.size();
+  // Without a driver, nothing would send the tail while the program blocks in its next call.
+  return departure.mode == Mode::buffered ||
+         (departure.mode == Mode::standard && has_driver && size <= kLargestEagerMessage &&
+          bytes_in_copies + size <= kEagerBytes &&
+          communicator.channel->open_offers.size() < kEagerMessages);
+}
+
+}  // namespace
+
+std::shared_ptr<Outgoing> Outgoing::post(std::shared_ptr<Communicator> communicator,
+                                         const Departure& departure) {
+  auto outgoing = std::make_shared<Outgoing>(std::move(communicator));
+  outgoing->send_head(departure);
+  spawn(deliver(outgoing));
+  return outgoing;
+}
+
+Outgoing::Outgoing(std::shared_ptr<Communicator> communicator)
+    : communicator_(std::move(communicator)) {
+  ++communicator_->open_sends;
+}
+
+Outgoing::~Outgoing() { end(); }
+
+void Outgoing::send_head(const Departure& departure) {
+  Communicator& comm = *communicator_;
+  const auto send = [&](auto function, const View& view) {
+    pass_on(head_.start(function, view.buffer, view.count, view.type, departure.dest, departure.tag,
+                        comm.handle));
+  };
+  Block data = departure.data;
+  // The small half of a Sendrecv.
+  if (data.size() < comm.limit()) return send(real::Isend, View(data));
+
+  if (is_sent_from_copy(departure, comm)) take_copy(data);
+  tail_ = slice(data, comm.limit(), data.size());
+  offer_.envelope = {comm.key, comm.shape.rank, departure.tag};
+  offer_.bytes = tail_.size();
+  const View head(
+      marked_head(slice(data, 0, comm.limit()), mix(mix(comm.key, departure.dest), departure.tag)));
+  // The offer goes first, so that it is there when a probe sees the head.
+  proposal_.emplace(*comm.channel, comm.peer(departure.dest), offer_);
+  try {
+    // Synchronous, so that its completion tells that some receive has matched it.
+    send(real::Issend, head);
+  } catch (const Reported&) {
+    proposal_->tell(Kind::withdraw);
+    throw;
+  }
+}
+
+Block Outgoing::marked_head(const Block& head, Key envelope_key) {
+  constexpr Count kWord = sizeof offer_.mark;
+  pack(slice(head, 0, kWord), &offer_.first_word);
+  Channel& channel = *communicator_->channel;
+  offer_.mark = offer_.first_word;
+  while (!channel.open_marks.insert(mix(envelope_key, offer_.mark)).second) {
+    offer_.mark = mix(offer_.mark, channel.offers_made);
+  }
+  open_mark_ = mix(envelope_key, offer_.mark);
+  if (offer_.mark == offer_.first_word) return head;
+  return sequence({bytes_at(address_of(&offer_.mark), kWord), slice(head, kWord, head.size())});
+}
+
+Task Outgoing::deliver(std::shared_ptr<Outgoing> self) {
+  try {
+    if (self->proposal_) co_await self->await_answer();
+    if (!self->proposal_ || self->proposal_->replies.answer->kind == Kind::accept) {
+      const Task tail = self->proposal_ ? self->proposal_->send(self->tail_) : Task();
+      co_await self->head_.completion();
+      co_await tail;
+    }
+  } catch (...) {
+    if (self->is_released_) throw;
+    self->error_ = std::current_exception();
+  }
+  self->end();
+}
+
+Task Outgoing::await_answer() {
+  Replies& replies = proposal_->replies;
+  const Deadline answer_due(kAnswerDelay);
+  bool has_told = false;
+  const auto has_news = [&] {
+    return !has_told && head_.done() && (is_cancelled_ || answer_due.has_passed());
+  };
+  while (true) {
+    co_await Until([&] { return replies.answer || replies.asked || replies.keep || has_news(); });
+    if (replies.answer) co_return;
+    replies.asked = false;
+    if (std::exchange(replies.keep, false) && !is_released_) take_copy(tail_);
+    if (has_told) continue;
+    has_told = head_.test();
+    if (!has_told) {
+      proposal_->tell(Kind::unmatched);
+    } else if (is_cancelled_ && was_cancelled(head_.status())) {
+      proposal_->tell(Kind::withdraw);
+      is_released_ = true;
+    } else {
+      proposal_->tell(Kind::matched);
+    }
+  }
+}
+
+void Outgoing::take_copy(Block& data) {
+  copy_ = Scratch::copy_of(data);
+  data = copy_.block();
+  bytes_in_copies += data.size();
+  is_released_ = true;
+}
+
+void Outgoing::end() {
+  if (!communicator_) return;
+  is_released_ = true;
+  head_.abandon();
+  proposal_.reset();
+  if (open_mark_) communicator_->channel->open_marks.erase(*open_mark_);
+  bytes_in_copies -= copy_.block().size();
+  copy_ = {};
+  --communicator_->open_sends;
+  communicator_.reset();
+}
+
+Task Outgoing::release(MPI_Status& status) {
+  co_await Until([this] { return is_released_; });
+  if (error_) std::rethrow_exception(error_);
+  if (is_cancelled_ && head_.done() && was_cancelled(head_.status())) {
+    real::Status_set_cancelled(&status, 1);
+  }
+}
+
+void Outgoing::cancel() {
+  if (is_released_) return;
+  is_cancelled_ = true;
+  head_.cancel();
+}
+
+}  // namespace sluice::p2p

@@ -1,0 +1,115 @@
+// Both ends of a partitioned message know its length, so it needs no head. It leaves when its last
+// partition is ready, which is all that the standard promises.
+#include "datatype/decode.hpp"
+#include "diagnostics/say.hpp"
+#include "mpi/status.hpp"
+#include "p2p/calls.hpp"
+#include "p2p/exchange.hpp"
+
+namespace sluice::p2p {
+namespace {
+
+class Partitioned final : public Operation {
+ public:
+  Partitioned(const Call<args::Psend>& init, std::shared_ptr<Communicator> communicator, bool sends)
+      : Operation(init, std::move(communicator)),
+        sends_(sends),
+        partitions_(init.partitions),
+        peer_(init.peer),
+        tag_(init.tag),
+        data_(
+            layout_of(init.buf, product_or_huge(init.partitions, init.per_partition), init.type)) {
+    // They match in the order of their init calls.
+    const Lock lock;
+    const auto number = communicator_->partitioned_pairs[{sends, peer_, tag_}]++;
+    context_ = mix(mix_text(communicator_->key, "partitioned"), number);
+  }
+
+  int mark_ready(const char* name, int partition) {
+    if (!sends_ || !is_active()) return raise(name, {MPI_ERR_REQUEST, ""});
+    if (partition < 0 || partition >= partitions_) return raise(name, {MPI_ERR_ARG, ""});
+    if (--unready_ == 0) progress();
+    return MPI_SUCCESS;
+  }
+
+ private:
+  void begin() override {
+    unready_ = sends_ ? partitions_ : 0;
+    attend(transfer());
+  }
+
+  Task transfer() {
+    if (!sends_) status_.MPI_SOURCE = peer_;
+    if (peer_ == MPI_PROC_NULL) co_return;
+    co_await Until([this] { return unready_ <= 0; });
+    const Route route(*communicator_->channel, context_, outcome_);
+    if (sends_) {
+      log_split(call.name, data_.size(), communicator_->limit());
+      co_await route.send(communicator_->peer(peer_), data_, tag_);
+    } else {
+      co_await route.receive(communicator_->peer(peer_), data_, tag_);
+      status_.MPI_TAG = tag_;
+      set_bytes(status_, data_.size());
+    }
+  }
+
+  bool sends_;
+  int partitions_;
+  int peer_;
+  int tag_;
+  Block data_;
+  Key context_ = 0;
+  std::atomic<int> unready_ = 0;
+};
+
+int init(const Call<args::Psend>& call, bool sends) {
+  auto communicator = communicator_for(call);
+  if (call.can_forward() && weight(call) < communicator->limit()) return call.forward();
+  require(weight(call) != kHuge, MPI_ERR_COUNT);
+  validate_envelope(*communicator, call.peer, call.tag, false);
+  return launch(std::make_shared<Partitioned>(call, std::move(communicator), sends));
+}
+
+// Throws Unsplittable if the request is the MPI's own.
+std::shared_ptr<Partitioned> partitioned_behind(MPI_Request handle) {
+  auto operation = std::dynamic_pointer_cast<Partitioned>(tracked(handle));
+  require(operation != nullptr, MPI_ERR_REQUEST);
+  return operation;
+}
+
+bool is_for_mpi(const auto& call) { return call.can_forward() && !tracked(call.handle); }
+
+}  // namespace
+
+int partitioned_send(Call<args::Psend> call) { return init(call, true); }
+int partitioned_receive(Call<args::Psend> call) { return init(call, false); }
+
+int ready(Call<args::Pready> call) {
+  if (is_for_mpi(call)) return call.forward();
+  return partitioned_behind(call.handle)->mark_ready(call.name, call.partition);
+}
+
+int ready_range(Call<args::PreadyRange> call) {
+  if (is_for_mpi(call)) return call.forward();
+  const auto operation = partitioned_behind(call.handle);
+  for (int i = call.first; i <= call.last; ++i) pass_on(operation->mark_ready(call.name, i));
+  return MPI_SUCCESS;
+}
+
+int ready_list(Call<args::PreadyList> call) {
+  if (is_for_mpi(call)) return call.forward();
+  const auto operation = partitioned_behind(call.handle);
+  for (int i = 0; i < call.length; ++i) {
+    pass_on(operation->mark_ready(call.name, call.partitions[i]));
+  }
+  return MPI_SUCCESS;
+}
+
+int arrived(Call<args::Parrived> call) {
+  if (is_for_mpi(call)) return call.forward();
+  progress();
+  *call.flag = call.handle == MPI_REQUEST_NULL || partitioned_behind(call.handle)->test() ? 1 : 0;
+  return MPI_SUCCESS;
+}
+
+}  // namespace sluice::p2p
