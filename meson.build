@@ -47,6 +47,8 @@ endforeach
 settings_table = files('src/settings/settings.ini')
 
 subdir('python')
+subdir('src')
+subdir('interpose')
 subdir('scripts')
 if get_option('tests').enabled()
   subdir('tests')

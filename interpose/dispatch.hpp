@@ -1,0 +1,58 @@
+// The border between the generated entry points and the engine. No exception of the engine's
+// crosses it.
+#pragma once
+
+#include <new>
+
+#include "collective/calls.hpp"
+#include "collective/weight.hpp"
+#include "comm/calls.hpp"
+#include "datatype/large_count.hpp"
+#include "diagnostics/raise.hpp"
+#include "file/calls.hpp"
+#include "lifecycle/calls.hpp"
+#include "p2p/calls.hpp"
+#include "request/calls.hpp"
+#include "rma/calls.hpp"
+
+namespace sluice {
+
+constexpr bool always(const auto& /*arguments*/) { return true; }
+
+Support support(auto* function, auto* plain_function) {
+  if (function != nullptr) return Support::native;
+  return plain_function != nullptr ? Support::narrowed : Support::none;
+}
+
+template <class Args>
+int raise_for(const Call<Args>& call, const Failure& failure) {
+  if constexpr (requires { call.comm; }) {
+    return raise_on_comm(call.name, call.comm, failure);
+  } else if constexpr (requires { call.win; }) {
+    return raise_on_window(call.name, call.win, failure);
+  } else if constexpr (requires { call.file; }) {
+    return raise_on_file(call.name, call.file, failure);
+  } else {
+    return raise_on_comm(call.name, MPI_COMM_WORLD, failure);
+  }
+}
+
+template <class Args>
+[[gnu::noinline]] int dispatch(const Call<Args>& call, int (*engine)(Call<Args>)) {
+  if constexpr (requires { weight(call); }) {
+    if (call.form != Form::planned && call.can_forward() && is_small(call)) return call.forward();
+  }
+  try {
+    return engine(call);
+  } catch (const Unsplittable& reason) {
+    return call.support == Support::native ? call.forward() : raise_for(call, {reason.error, ""});
+  } catch (const Reported& reported) {
+    return reported.error;
+  } catch (const Failure& failure) {
+    return raise_for(call, failure);
+  } catch (const std::bad_alloc&) {
+    return raise_for(call, out_of_memory());
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,139 @@
+#!/usr/bin/env python3
+"""Writes the files named on the command line from the table of calls."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from table import Family, Function, Use, read_families, read_uses
+
+FAMILIES = read_families()
+FUNCTIONS = [function for family in FAMILIES for function in family.functions]
+USES = read_uses()
+REAL = [Use(function.name, function.signature, True) for function in FUNCTIONS] + USES
+
+
+def front_entries() -> Iterator[str]:
+    yield '#include "front.hpp"'
+    yield "using sluice::front::Word;"
+    for function in FUNCTIONS:
+        name = function.name
+        words = [f"Word {param.name}" for param in function.params]
+        names = ", ".join(param.name for param in function.params)
+        slot = ", ".join([f"k{name}"] + ["Word"] * len(words))
+        yield f'static constexpr char k{name}[] = "PMPI_{name}";'
+        yield f'extern "C" int PMPI_{name}({", ".join(words)}) {{'
+        yield f"  return sluice::front::Slot<{slot}>::call({names});"
+        yield "}"
+        yield f'extern "C" [[gnu::alias("PMPI_{name}")]] int MPI_{name}({", ".join(words)});'
+
+
+def real_header() -> Iterator[str]:
+    yield "#pragma once"
+    yield '#include "mpi/abi.hpp"'
+    yield "namespace sluice::real {"
+    for use in REAL:
+        yield f"inline int (*{use.name})({use.signature}) = nullptr;"
+    yield "}"
+
+
+def args_header() -> Iterator[str]:
+    yield "#pragma once"
+    yield '#include "base/int_array.hpp"'
+    yield '#include "mpi/abi.hpp"'
+    yield "namespace sluice::args {"
+    for family in {family.struct: family for family in FAMILIES}.values():
+        members = " ".join(f"{param.kind.engine} {param.name};" for param in family.params)
+        yield f"struct {family.struct} {{ {members} }};"
+    yield "}"
+
+
+def packed_arguments(family: Family) -> str:
+    values = ", ".join(param.kind.to_engine.format(name=param.name) for param in family.params)
+    return f"args::{family.struct}{{{values}}}"
+
+
+def forwarder(function: Function) -> Iterator[str]:
+    """Calls the real function with the engine's arguments; a missing _c form is narrowed."""
+    values = ", ".join(
+        param.kind.to_mpi.format(name=f"call.{param.name}", type=param.type(function.wide))
+        for param in function.params
+    )
+    yield f"int forward_{function.name}([[maybe_unused]] const Call<args::{function.family.struct}>& call) {{"
+    if function.wide:
+        yield f"  if (!real::{function.name}) return forward_{function.plain_name}(call);"
+    yield f"  return real::{function.name}({values});"
+    yield "}"
+
+
+def entry(function: Function) -> Iterator[str]:
+    """The fast path, and apart from it the rest, so that the fast path needs no stack frame."""
+    name, family = function.name, function.family
+    names = ", ".join(param.name for param in function.params)
+    support = f"support(real::{name}, real::{function.plain_name})"
+    extra = "".join(f", .{param.name} = {param.name}" for param in function.extra)
+    info = f'{{.name = "MPI_{name}", .form = Form::{function.form}, .support = {support}{extra}}}'
+    yield f"[[gnu::noinline]] int engine_{name}({function.signature}) {{"
+    yield f"  return dispatch<args::{family.struct}>("
+    yield f"      {{{info}, {packed_arguments(family)}, forward_{name}}}, {family.engine});"
+    yield "}"
+    yield f"int entry_{name}({function.signature}) {{"
+    # Every rank must number its persistent collectives, small ones too.
+    if family.fast and function.form != "planned":
+        present = f"real::{name} && " if function.optional else ""
+        yield f"  if ({present}{family.fast}({packed_arguments(family)})) [[likely]]"
+        yield f"    return real::{name}({names});"
+    yield f"  return engine_{name}({names});"
+    yield "}"
+
+
+def back_entries() -> Iterator[str]:
+    yield '#include "back.hpp"'
+    yield '#include "dispatch.hpp"'
+    yield "namespace sluice {"
+    yield "namespace {"
+    for function in FUNCTIONS:
+        yield from forwarder(function)
+        yield from entry(function)
+    yield "const Import kImports[] = {"
+    for use in REAL:
+        required = str(not use.optional).lower()
+        yield f'  {{"PMPI_{use.name}", &real::{use.name}, {required}}},'
+    yield "};"
+    yield "const Export kExports[] = {"
+    for function in FUNCTIONS:
+        yield f'  {{"PMPI_{function.name}", reinterpret_cast<void*>(entry_{function.name})}},'
+    yield "};"
+    yield "}"
+    yield "std::span<const Import> imports() { return kImports; }"
+    yield "std::span<const Export> exports() { return kExports; }"
+    yield "}"
+
+
+def large_count_header() -> Iterator[str]:
+    yield "/* The large-count calls of MPI 4, which libsluice supplies on older MPIs. */"
+    yield "#ifndef SLUICE_LARGE_COUNT_H"
+    yield "#define SLUICE_LARGE_COUNT_H"
+    yield "#include <mpi.h>"
+    yield "#if MPI_VERSION < 4"
+    yield '#ifdef __cplusplus\nextern "C" {\n#endif'
+    for function in FUNCTIONS:
+        if function.name.endswith("_c"):
+            yield f"int MPI_{function.name}({function.signature});"
+    yield "#ifdef __cplusplus\n}\n#endif"
+    yield "#endif\n#endif"
+
+
+WRITERS = {
+    "front_entries.cpp": front_entries,
+    "back_entries.cpp": back_entries,
+    "real.hpp": real_header,
+    "args.hpp": args_header,
+    "large_count.h": large_count_header,
+}
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:]):
+        path.write_text("".join(f"{line}\n" for line in WRITERS[path.name]()))

@@ -1,0 +1,34 @@
+generate = [python, '-B', files('generate.py'), '@OUTPUT@']
+table = files('calls.ini', 'table.py', 'uses.txt')
+export_map = meson.current_source_dir() / 'exports.map'
+
+# A private C++ library cannot clash with the program's. The unwinder stays shared, because an
+# exception from the program's error handler may pass through Sluice's frames.
+private_link_args = ['-static-libstdc++', '-Wl,--version-script=' + export_map]
+system_libraries = [dependency('dl'), dependency('threads')]
+
+sluice_front = shared_library(
+  'sluice',
+  'find_mpi.cpp',
+  'front.cpp',
+  custom_target(output: 'front_entries.cpp', command: generate, depend_files: table),
+  cpp_args: ['-fno-exceptions', '-fno-semantic-interposition'],
+  link_args: private_link_args,
+  link_depends: export_map,
+  dependencies: system_libraries,
+  install: true,
+)
+
+back_end_sources = [
+  files('back.cpp'),
+  custom_target(
+    output: ['back_entries.cpp', 'args.hpp', 'real.hpp'],
+    command: generate,
+    depend_files: table,
+  ),
+]
+interpose_include = include_directories('.')
+large_count_include = include_directories('include')
+
+subdir('include/sluice')
+subdir('sluice')

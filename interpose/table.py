@@ -1,0 +1,134 @@
+"""Reads calls.ini and uses.txt, whose opening comments give their formats."""
+
+from __future__ import annotations
+
+import configparser
+from dataclasses import dataclass, field
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How a parameter is spelt in the two widths of a call, and inside the engine."""
+
+    plain: str
+    wide: str
+    engine: str
+    to_engine: str = "{name}"
+    to_mpi: str = "{name}"
+
+
+def array_kind(plain: str, wide: str) -> Kind:
+    return Kind(plain, wide, "IntArray", "IntArray({name})", "{name}.as<{type}>()")
+
+
+KINDS = {
+    "in": Kind("const void*", "const void*", "void*", "const_cast<void*>({name})"),
+    "count": Kind("int", "MPI_Count", "Count", to_mpi="saturate<{type}>({name})"),
+    "counts": array_kind("const int*", "const MPI_Count*"),
+    "displs": array_kind("const int*", "const MPI_Aint*"),
+    "aints": array_kind("const MPI_Aint*", "const MPI_Aint*"),
+}
+
+# The parameters that each form adds. They are members of CallInfo.
+FORMS = {
+    "blocking": "",
+    "nonblocking": "MPI_Request* request",
+    "persistent": "MPI_Request* request",
+    "planned": "MPI_Info info, MPI_Request* request",
+    "begin": "",
+}
+
+
+@dataclass(frozen=True)
+class Param:
+    kind: Kind
+    name: str
+
+    def type(self, wide: bool) -> str:
+        return self.kind.wide if wide else self.kind.plain
+
+
+@dataclass
+class Family:
+    """Calls that share their parameters and their function in the engine."""
+
+    struct: str
+    params: list[Param]
+    engine: str
+    fast: str | None
+    functions: list[Function] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Function:
+    """One exported call, named without its MPI_ prefix."""
+
+    family: Family
+    plain_name: str
+    form: str
+    extra: list[Param]
+    wide: bool
+    optional: bool
+
+    @property
+    def name(self) -> str:
+        return self.plain_name + ("_c" if self.wide else "")
+
+    @property
+    def params(self) -> list[Param]:
+        return self.family.params + self.extra
+
+    @property
+    def signature(self) -> str:
+        return ", ".join(f"{param.type(self.wide)} {param.name}" for param in self.params)
+
+
+@dataclass(frozen=True)
+class Use:
+    """A call that the engine makes but does not export."""
+
+    name: str
+    signature: str
+    optional: bool
+
+
+def parse_params(text: str) -> list[Param]:
+    pairs = [item.strip().rsplit(" ", 1) for item in text.split(",") if item.strip()]
+    return [Param(KINDS.get(kind, Kind(kind, kind, kind)), name) for kind, name in pairs]
+
+
+def inherited_keys(table: configparser.ConfigParser, section: str) -> dict[str, str]:
+    """The keys of a family other than its names, and the section that declares its parameters."""
+    own = {key: value for key, value in table[section].items() if key not in FORMS}
+    if "params" in own:
+        own["struct"] = section
+    return {**inherited_keys(table, own["like"]), **own} if "like" in own else own
+
+
+def read_family(table: configparser.ConfigParser, section: str) -> Family:
+    keys = inherited_keys(table, section)
+    family = Family(keys["struct"], parse_params(keys["params"]), keys["engine"], keys.get("fast"))
+    has_wide_form = any(param.kind.plain != param.kind.wide for param in family.params)
+    for form, added in FORMS.items():
+        has_status = form == "blocking" and "status" in keys
+        extra = parse_params("MPI_Status* status" if has_status else added)
+        for name in table[section].get(form, "").split():
+            for wide in (False, True) if has_wide_form else (False,):
+                optional = wide or form == "planned" or "optional" in keys
+                family.functions.append(Function(family, name, form, extra, wide, optional))
+    return family
+
+
+def read_families() -> list[Family]:
+    table = configparser.ConfigParser(interpolation=None)
+    table.read_string((HERE / "calls.ini").read_text())
+    return [read_family(table, section) for section in table.sections()]
+
+
+def read_uses() -> list[Use]:
+    lines = [line for line in (HERE / "uses.txt").read_text().splitlines() if line[0] != "#"]
+    pairs = [line.rstrip(")").split("(") for line in lines]
+    return [Use(name.lstrip("?"), signature, name[0] == "?") for name, signature in pairs]

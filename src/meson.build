@@ -1,0 +1,68 @@
+engine_include = include_directories('.')
+
+settings_header = custom_target(
+  input: settings_table,
+  output: 'settings_table.hpp',
+  command: [python, files('settings/generate.py'), '@INPUT@', '@OUTPUT@'],
+)
+
+# The files share their headers, so as one unit they build several times faster.
+one_unit = ['unity=on', 'unity_size=100']
+
+# In one unit, GCC takes the lambdas in coroutine frames for a leak of local types from a header.
+engine_args = cxx.get_id() == 'gcc' ? ['-Wno-subobject-linkage'] : []
+
+# What knows nothing of MPI: built once, and tested without ranks. libunwind is loaded only when
+# a backtrace is due, so only its header is needed here.
+core = static_library(
+  'core',
+  'datatype/layout.cpp',
+  'diagnostics/backtrace.cpp',
+  'diagnostics/say.cpp',
+  'settings/parse.cpp',
+  'settings/settings.cpp',
+  'wrapped/displacements.cpp',
+  'wrapped/memory_map.cpp',
+  settings_header,
+  dependencies: dependency('libunwind').partial_dependency(compile_args: true, includes: true),
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: true,
+  override_options: one_unit,
+)
+
+engine_sources = [settings_header] + files(
+  'collective/broadcast.cpp',
+  'collective/movement.cpp',
+  'collective/reduction.cpp',
+  'collective/reduction_calls.cpp',
+  'collective/schedule.cpp',
+  'collective/side.cpp',
+  'collective/topology.cpp',
+  'comm/channels.cpp',
+  'comm/communicator.cpp',
+  'comm/constructors.cpp',
+  'datatype/decode.cpp',
+  'datatype/large_count.cpp',
+  'datatype/size.cpp',
+  'datatype/view.cpp',
+  'diagnostics/raise.cpp',
+  'file/calls.cpp',
+  'lifecycle/calls.cpp',
+  'p2p/calls.cpp',
+  'p2p/exchange.cpp',
+  'p2p/incoming.cpp',
+  'p2p/outgoing.cpp',
+  'p2p/partitioned.cpp',
+  'p2p/probe.cpp',
+  'progress/driver.cpp',
+  'progress/scheduler.cpp',
+  'request/batch.cpp',
+  'request/calls.cpp',
+  'request/operation.cpp',
+  'request/pin.cpp',
+  'rma/calls.cpp',
+  'transfer/channel.cpp',
+  'transfer/offers.cpp',
+  'transfer/stream.cpp',
+  'wrapped/repair.cpp',
+)
