@@ -58,7 +58,7 @@ def _mend_any(name: str) -> None:
     replace(MPI.Request, name, method)
 
 
-def _mend_many(name: str, completed: Callable[[Any], tuple[Any, list[Any] | None]]) -> None:
+def _mend_many(name: str, completed: Callable[[Any], Any]) -> None:
     """`completed` takes a result apart into its indices (None for all) and its list of objects."""
     native = getattr(MPI.Request, name)
 
