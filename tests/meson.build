@@ -15,3 +15,4 @@ endforeach
 subdir('harness')
 subdir('transport')
 subdir('launch')
+subdir('rescue')

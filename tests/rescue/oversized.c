@@ -1,7 +1,7 @@
 // Correct programs that overflow an int inside some MPIs, or exceed a transport's ceiling.
 #include "scenario.h"
 
-enum { kPiece = 1025 << 20, kWords = (2049 << 20) / 8 };
+enum { kPiece = 1025 << 20, kWords = 2049 * MIB / 8 };
 static const size_t kLarge = 2049 * MIB;  // kWords of MPI_UINT64_T.
 
 static void scatter(void) {

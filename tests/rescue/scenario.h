@@ -14,9 +14,9 @@
 
 static int rank;
 
+// Not MPI_Abort, after which Hydra may drop what was printed.
 static inline void fail(const char* what) {
   fprintf(stderr, "rank %d: %s\n", rank, what);
-  MPI_Abort(MPI_COMM_WORLD, 1);
   exit(1);
 }
 

@@ -127,7 +127,8 @@ static void length_as_count(void) {
 
 // A count of -1 is a plain bug: no 4 GiB lie behind this buffer.
 static void minus_one_as_count(void) {
-  if (rank == 0) MPI_Send(allocate(MIB), -1, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  if (rank == 0) report_class(MPI_Send(allocate(MIB), -1, MPI_BYTE, 1, 0, MPI_COMM_WORLD));
 }
 
 int main(int argc, char** argv) {

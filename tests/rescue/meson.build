@@ -1,0 +1,14 @@
+# The harness compiles these programs for each MPI. This target gives clang-tidy their flags.
+foreach abi, compile_args : abi_compile_args
+  static_library(
+    'rescue-' + abi,
+    'large_count.c',
+    'oversized.c',
+    'wrapped.c',
+    '../bench/memory.c',
+    large_count_header,
+    c_args: compile_args,
+    include_directories: large_count_include,
+    build_by_default: false,
+  )
+endforeach

@@ -1,0 +1,33 @@
+"""C programs that use MPI 4's large-count calls, on libraries that have them and on the others."""
+
+from pathlib import Path
+
+import pytest
+from outcomes import assert_fails, assert_repaired, assert_verified
+
+pytestmark = pytest.mark.big
+
+SOURCE = Path(__file__).with_name("large_count.c")
+
+
+@pytest.fixture
+def program(mpi):
+    if "MPI_Send_c" in mpi.symbols:
+        return mpi.compile(SOURCE)
+    folder = mpi.build.libsluice.parent
+    return mpi.compile(SOURCE, flags=[f"-L{folder}", f"-Wl,-rpath,{folder}", "-lsluice"])
+
+
+def test_the_calls_are_supplied_to_a_program_that_links_sluice(mpi, program):
+    if "MPI_Send_c" in mpi.symbols:
+        pytest.skip("this MPI has the large-count calls")
+    with pytest.raises(RuntimeError, match=r"undefined reference to .MPI_Send_c"):
+        mpi.compile(SOURCE)
+    assert_verified(mpi.run([program, "send-and-bcast"], sluice=False), "send-and-bcast")
+
+
+def test_displacements_that_were_sign_extended_are_repaired(mpi, program):
+    command = [program, "sign-extended-gatherv"]
+    if "MPI_Gatherv_c" in mpi.symbols:
+        assert_fails(mpi.run(command, 3, sluice=False))
+    assert_repaired(mpi.run(command, 3), "sign-extended-gatherv")

@@ -1,0 +1,77 @@
+"""Correct programs that fail in some MPIs, or on a transport with a ceiling."""
+
+from pathlib import Path
+
+import pytest
+from harness import GIB, Transport
+from outcomes import assert_fails, assert_verified
+
+pytestmark = pytest.mark.big
+
+MPICH_3_2, MPICH_3_4, MPICH_4_0 = (("mpich", version) for version in [(3, 2), (3, 4), (4, 0)])
+OPEN_MPI_3_1, OPEN_MPI_4_1 = (("openmpi", version) for version in [(3, 1), (4, 1)])
+
+# The MPIs on which each scenario fails bare.
+FAILS_ON = {
+    "scatter": [MPICH_3_2, MPICH_3_4, MPICH_4_0],
+    "ibcast": [MPICH_3_2, MPICH_3_4, MPICH_4_0, ("intel", (2021, 17))],
+    "allgather": [MPICH_3_4],
+    "reduce-scatter-block": [MPICH_3_2, MPICH_3_4, OPEN_MPI_3_1],
+    "bcast": [MPICH_3_2],
+    "allreduce": [MPICH_3_2],
+    "sendrecv-replace": [MPICH_3_2, OPEN_MPI_3_1],
+    "accumulate": [OPEN_MPI_3_1],
+}
+
+# Each MPI reads its own variables and ignores the rest.
+TCP = {
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,tcp",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    "MPIR_CVAR_NOLOCAL": "1",
+    "UCX_TLS": "self,tcp",
+    "UCX_NET_DEVICES": "lo",
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": "lo",
+    "I_MPI_FABRICS": "ofi",
+}
+
+
+@pytest.fixture
+def run(mpi):
+    program = mpi.compile(Path(__file__).with_name("oversized.c"))
+    return lambda name, **options: mpi.run([program, name], 2 + (name == "scatter"), **options)
+
+
+def loopback_bytes():
+    return int(Path("/sys/class/net/lo/statistics/tx_bytes").read_text())
+
+
+@pytest.mark.parametrize("scenario", FAILS_ON)
+def test_a_call_above_2_gib(mpi, run, scenario):
+    if (mpi.family, mpi.version) in FAILS_ON[scenario]:
+        assert_fails(run(scenario, sluice=False))
+    result = run(scenario, transport=Transport(GIB))
+    assert_verified(result, scenario)
+    assert result.largest > 0 and result.sluice_lines == [], result
+
+
+def test_accumulate_over_tcp(mpi, run):
+    if (mpi.family, mpi.version) != OPEN_MPI_4_1:
+        pytest.skip("only Open MPI 4.1 is known to fail")
+    env = TCP | {"OMPI_MCA_osc": "pt2pt"}
+    assert_fails(run("accumulate", env=env, sluice=False))
+    assert_verified(run("accumulate", env=env), "accumulate")
+
+
+@pytest.mark.parametrize("over_tcp", [False, True], ids=["shared-memory", "tcp"])
+@pytest.mark.parametrize("scenario", ["giant-send", "giant-gatherv"])
+def test_one_giant_element_on_a_transport_that_refuses_over_1_gib(mpi, run, scenario, over_tcp):
+    if over_tcp and mpi.family == "mvapich":
+        pytest.skip("its UCX finds no route over the loopback device")
+    options = {"transport": Transport(GIB), "env": TCP if over_tcp else {}}
+    assert_fails(run(scenario, sluice=False, **options), "transport: refused")
+    before = loopback_bytes()
+    assert_verified(run(scenario, **options), scenario)
+    if over_tcp:
+        assert loopback_bytes() - before > 2 * GIB
