@@ -17,6 +17,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     }.items():
         add(option, type=Path, action="append", default=[], metavar="PREFIX", help=text)
     add("--no-debian", action="store_true", help="leave out Debian's MPICH and Open MPI")
+    add("--seed", type=int, default=1, help="the seed of the property tests")
+    add("--rounds", type=int, default=20, help="the length of the property tests")
 
 
 def pytest_configure(config: pytest.Config) -> None:

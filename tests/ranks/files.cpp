@@ -1,0 +1,207 @@
+// MPI-IO: every way to read and write, checked against the file as the C++ library sees it.
+#include <algorithm>
+#include <catch2/catch.hpp>
+#include <fstream>
+
+#include "buffer.h"
+
+namespace {
+
+constexpr const char* kPath = "ranks.dat";
+constexpr Count kHeader = 40;
+
+constexpr std::array kWays{"#",        "#_at",      "#_all",     "#_at_all",       "i#",
+                           "i#_at",    "i#_all",    "i#_at_all", "#_all_begin",    "#_at_all_begin",
+                           "#_shared", "i#_shared", "#_ordered", "#_ordered_begin"};
+
+bool has(const std::string& way, const char* part) { return way.find(part) != std::string::npos; }
+
+Stream file_contents() {
+  std::ostringstream contents;
+  contents << std::ifstream(kPath, std::ios::binary).rdbuf();
+  return contents.str();
+}
+
+// Starts as `contents`, and is open on all ranks.
+class File {
+ public:
+  File(const Comm& comm, const Stream& contents) : comm_(comm) {
+    MPI_Barrier(comm);
+    if (comm.rank == 0) {
+      std::ofstream(kPath, std::ios::binary) << contents;
+    }
+    MPI_Barrier(comm);
+    MPI_File_open(comm, kPath, MPI_MODE_RDWR, MPI_INFO_NULL, &handle);
+  }
+
+  // `way` is the name of a call, with # for its verb.
+  Count access(std::string way, const char* verb, Count offset, Buffer& buffer, Random& random) {
+    const bool explicit_offset = has(way, "_at");
+    const bool shared = has(way, "_shared") || has(way, "_ordered");
+    const bool nonblocking = way[0] == 'i';
+    const std::string name = "File_" + way.replace(way.find('#'), 1, verb);
+    MPI_Status status;
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (!explicit_offset && !shared) {
+      MPI_File_seek(handle, offset, MPI_SEEK_SET);
+    }
+    call(either_width(random, name),
+         (explicit_offset ? Arguments{handle, offset} : Arguments{handle}) + buffer.arguments() +
+             Arguments{nonblocking ? Word(&request) : Word(&status)});
+    if (nonblocking) {
+      MPI_Wait(&request, &status);
+    } else if (name.ends_with("_begin")) {
+      call(name.substr(0, name.rfind('_')) + "_end", {handle, buffer.data(), &status});
+    }
+    return bytes_in(status);
+  }
+
+  [[nodiscard]] Count position() const {
+    MPI_Offset offset = 0;
+    MPI_File_get_position(handle, &offset);
+    return offset;
+  }
+
+  Stream close() {
+    MPI_File_close(&handle);
+    MPI_Barrier(comm_);
+    return file_contents();
+  }
+
+  MPI_File handle = MPI_FILE_NULL;
+
+ private:
+  const Comm& comm_;
+};
+
+// The ranks take turns through the file, a block each; or with no blocks, a region each.
+struct View {
+  Count block;
+  Count region;
+  int ranks;
+
+  void set(MPI_File file, int rank, const Type& etype) const {
+    Type filetype = etype;
+    if (block > 0) {
+      const Type run = Type::made_by("Type_contiguous", {block / etype.size, etype.handle()});
+      filetype = Type::made_by("Type_create_resized", {run.handle(), 0, block * ranks});
+    }
+    MPI_File_set_view(file, place(rank, 0), etype.handle(), filetype.handle(), "native",
+                      MPI_INFO_NULL);
+  }
+
+  [[nodiscard]] Count place(int rank, Count byte) const {
+    return kHeader + (block == 0 ? rank * region + byte
+                                 : (byte / block * ranks + rank) * block + byte % block);
+  }
+
+  void write(Stream& file, int rank, Count first, const Stream& data) const {
+    for (Count done = 0; done < std::ssize(data);) {
+      const Count run = block == 0 ? region : block - (first + done) % block;
+      const Stream part = data.substr(done, run);
+      file.replace(place(rank, first + done), part.size(), part);
+      done += run;
+    }
+  }
+};
+
+// Ranks bring unequal sizes, write them and read them back. With no ints, the etype is basic.
+void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& shared) {
+  const Comm world;
+  const bool shared_pointer = has(way, "_shared") || has(way, "_ordered");
+  const Type etype = etype_ints > 0 ? Type::made_by("Type_contiguous", {etype_ints, MPI_INT})
+                                    : shared.pick<MPI_Datatype>({MPI_BYTE, MPI_INT, MPI_DOUBLE});
+  std::vector<Stream> data;
+  Count longest = 0;
+  for (int rank = 0; rank < world.size; ++rank) {
+    // Only one rank uses the shared pointer unordered, so that the outcome is known.
+    const bool idle = has(way, "_shared") && rank != 1;
+    const Count bytes = idle ? 0 : (rank != 1 && shared.one_in(3) ? tiny : size)(shared);
+    data.push_back(pattern(shared.next(), bytes / etype.size * etype.size));
+    longest = std::max(longest, std::ssize(data.back()));
+  }
+  const Count offset = shared_pointer ? 0 : shared.below(4);
+  const Count block =
+      shared_pointer ? 0
+                     : shared.pick<Count>({0, 7, options.limit / 8 / etype.size + 1}) * etype.size;
+  const View view{block, longest + offset * etype.size + block, world.size};
+  step(way, "etype", etype.size, "block", block, "offset", offset, "longest", longest);
+
+  Stream expected = pattern(0, kHeader + (view.region + block) * world.size);
+  File file(world, expected);
+  Count cursor = offset * etype.size;
+  for (int rank = 0; rank < world.size; ++rank) {
+    view.write(expected, shared_pointer ? 0 : rank, cursor, data[rank]);
+    cursor += shared_pointer ? std::ssize(data[rank]) : 0;
+  }
+  const Stream& mine = data[world.rank];
+  const Count etypes = std::ssize(mine) / etype.size;
+  Random local = shared.fork(world.rank);
+  for (const std::string verb : {"write", "read"}) {
+    view.set(file.handle, shared_pointer ? 0 : world.rank, etype);
+    Buffer buffer(random_layout(local, etype, etypes, variety_for("file")),
+                  verb == "write" ? mine : Stream());
+    REQUIRE(file.access(way, verb.c_str(), offset, buffer, local) == std::ssize(mine));
+    REQUIRE(file.position() == (shared_pointer || has(way, "_at") ? 0 : offset + etypes));
+    buffer.expect({mine});
+    MPI_File_sync(file.handle);
+    MPI_Barrier(world);
+    MPI_File_sync(file.handle);
+  }
+  REQUIRE(file.close().compare(expected) == 0);
+}
+
+}  // namespace
+
+TEST_CASE("every way to write and read a file", "[files]") {
+  Random shared;
+  for (const char* way : kWays) {
+    round_trip(way, above_limit, 0, shared);
+  }
+  for (int round = 0; round < options.rounds; ++round) {
+    const Count etype_ints = shared.pick<Count>({0, 0, 3, options.limit / 4 - 3});
+    round_trip(shared.pick(kWays), around_limit, etype_ints, shared);
+  }
+}
+
+// A file has no offset inside an etype, so no chunk can be smaller than one.
+TEST_CASE("an etype above the limit is written whole", "[whole]") {
+  Random shared;
+  for (const char* way : kWays) {
+    round_trip(way, above_limit, options.limit / 4 + 3, shared);
+  }
+}
+
+TEST_CASE("a read stops at the end of the file", "[files]") {
+  const Comm world;
+  Random random;
+  const Stream contents = pattern(0, 2 * options.limit + 5);
+  for (const char* way : {"#", "#_at"}) {
+    for (const Count offset : {Count{0}, Count{5}, 2 * options.limit, 3 * options.limit}) {
+      step(way, "from", offset);
+      File file(world, contents);
+      Buffer buffer(large_size());
+      const Stream rest = contents.substr(std::min(offset, std::ssize(contents)));
+      REQUIRE(file.access(way, "read", offset, buffer, random) == std::ssize(rest));
+      buffer.expect({rest});
+      file.close();
+    }
+  }
+}
+
+TEST_CASE("external32 converts the elements of a split write", "[files]") {
+  const Comm world;
+  Random random;
+  const Count ints = large_size() / 4;
+  File file(world, {});
+  MPI_File_set_view(file.handle, 0, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL);
+  Buffer out(plain(ints, MPI_INT), pattern(world.rank, 4 * ints));
+  Buffer in(plain(ints, MPI_INT));
+  file.access("#_at", "write", world.rank * ints, out, random);
+  file.access("#_at", "read", world.rank * ints, in, random);
+  in.expect({out.packed()});
+  Stream big_endian(4 * ints, '\0');
+  MPI_Aint position = 0;
+  MPI_Pack_external("external32", SPAN(out), big_endian.data(), 4 * ints, &position);
+  REQUIRE(file.close().compare(4 * ints * world.rank, 4 * ints, big_endian) == 0);
+}

@@ -1,0 +1,35 @@
+sources = files(
+  'buffer.cpp',
+  'bugs.cpp',
+  'call.cpp',
+  'collective.cpp',
+  'collectives.cpp',
+  'communicators.cpp',
+  'errors.cpp',
+  'files.cpp',
+  'layout.cpp',
+  'lifetime.cpp',
+  'messages.cpp',
+  'movement.cpp',
+  'partitioned.cpp',
+  'programs.cpp',
+  'progress.cpp',
+  'reduction.cpp',
+  'reporter.cpp',
+  'requests.cpp',
+  'rma.cpp',
+  'threads.cpp',
+  'world.cpp',
+)
+
+foreach abi, compile_args : abi_compile_args
+  static_library(
+    'ranks-' + abi,
+    sources,
+    # GCC takes MPICH's MPI_STATUSES_IGNORE for an array with no room.
+    cpp_args: compile_args + cxx.get_supported_arguments('-Wno-stringop-overflow'),
+    dependencies: catch2,
+    override_options: unoptimized,
+    build_by_default: false,
+  )
+endforeach

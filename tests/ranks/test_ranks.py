@@ -1,0 +1,111 @@
+"""Runs the multi-rank Catch2 tests under Sluice, over a transport that refuses all above the limit.
+
+The same tests pass on the bare MPI, which is what makes them a comparison with it. --seed and
+--rounds vary and lengthen the random ones: `-k threads --rounds=5000` is a soak.
+"""
+
+from dataclasses import replace
+
+import pytest
+from harness import KIB, Transport
+
+GROUPS = [
+    "messages",
+    "requests",
+    "errors",
+    "programs",
+    "progress",
+    "communicators",
+    "partitioned",
+    "collectives",
+    "intercomm",
+    "neighbours",
+    "rma",
+    "files",
+    "threads",
+    "idle",
+]
+
+# Ranks and limit: the least limit, one that no element divides, and one at which most sends are
+# too long for Sluice to buffer.
+SCALES = [(3, 256), (4, 3001), (2, 128 * KIB)]
+WIDE_SCALES = [("programs", 7, 256), ("collectives", 7, 1000), ("intercomm", 5, 256)]
+WIDE_SCALES += [("neighbours", 6, 512)]
+
+ALONE = ["thread level", "callback in Finalize", "sends left to Finalize"]
+ALONE += ["spawn", "connect", "session"]
+
+
+def lacks(mpi, tests, sluice):
+    """Why the MPI itself cannot run these tests, if it cannot."""
+    if tests == "session" and "MPI_Session_init" not in mpi.symbols:
+        return "this MPI has no sessions"
+    if tests in ("spawn", "connect") and (mpi.family, mpi.version) == ("mpich", (4, 0)):
+        return "MPICH 4.0 has no dynamic processes over UCX"
+    if tests == "[partitioned]" and not sluice and "MPI_Psend_init" not in mpi.symbols:
+        return "this MPI has no partitioned calls"
+    return None
+
+
+@pytest.fixture
+def run(mpi, pytestconfig, tmp_path):
+    program = mpi.link("tests/ranks/libranks-{abi}.a", "tests/harness/libcatch_main.a")
+    rounds = pytestconfig.option.rounds
+
+    def run(tests, ranks, limit, *, sluice=True, ceiling=True):
+        if reason := lacks(mpi, tests, sluice):
+            pytest.skip(reason)
+        env = {
+            "RANKS_LIMIT": str(limit),
+            "RANKS_ROUNDS": str(rounds),
+            "RANKS_SEED": str(pytestconfig.option.seed * 100 + ranks),
+            "RANKS_LIBRARY": "{}-{}.{}".format(mpi.family, *mpi.version),
+        }
+        if tests == "[errors]":  # Open MPI's single copy overruns a truncated receive.
+            env |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
+        result = mpi.run(
+            [program, "--reporter=ranks", tests],
+            ranks,
+            sluice=sluice,
+            limit=limit,
+            env=env,
+            transport=Transport(limit if ceiling else None),
+            timeout=120 + 2 * rounds,
+            cwd=tmp_path,
+        )
+        # Rank 0 names each case as it starts, and only the last few matter.
+        return replace(result, stdout="".join(result.stdout.splitlines(keepends=True)[-12:]))
+
+    return run
+
+
+def check(result, limit):
+    result.check()
+    assert "passed" in result.stdout
+    assert result.sluice_lines == []
+    assert 0 < result.largest <= limit
+
+
+@pytest.mark.parametrize(
+    ("group", "ranks", "limit"),
+    [(group, *scale) for group in GROUPS for scale in SCALES] + WIDE_SCALES,
+)
+def test_under_sluice(run, group, ranks, limit):
+    check(run(f"[{group}]", ranks, limit), limit)
+
+
+@pytest.mark.parametrize("test", ALONE)
+def test_start_and_end_under_sluice(run, test):
+    check(run(test, 3, 256), 256)
+
+
+def test_calls_that_are_rightly_forwarded_whole(run):
+    """The MPI itself reports a bad argument, and nothing can cut a file's etype."""
+    assert "passed" in run("[whole]", 3, 256, ceiling=False).check().stdout
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_bare(run, group):
+    """Without Sluice the results are the same, but calls above the limit reach the transport."""
+    result = run(f"[{group}]", 3, 256, sluice=False, ceiling=False).check()
+    assert (result.largest > 256) == (group != "idle")

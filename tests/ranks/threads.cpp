@@ -1,0 +1,87 @@
+// MPI_THREAD_MULTIPLE. These are seeded too, and --rounds turns them into a soak.
+#include <algorithm>
+#include <catch2/catch.hpp>
+#include <functional>
+#include <list>
+#include <thread>
+
+#include "buffer.h"
+#include "programs.h"
+
+namespace {
+
+constexpr int kThreads = 3;
+
+void on_threads(const std::function<void(int)>& work) {
+  int level = 0;
+  MPI_Query_thread(&level);
+  REQUIRE(level == MPI_THREAD_MULTIPLE);
+  std::vector<std::jthread> threads(kThreads);
+  for (int thread = 0; thread < kThreads; ++thread) {
+    threads[thread] = std::jthread(work, thread);
+  }
+}
+
+// Gives each thread a communicator of its own.
+void on_own_comms(const std::function<void(const Comm&, Random)>& work) {
+  std::list<Comm> comms;
+  for (int thread = 0; thread < kThreads; ++thread) {
+    MPI_Comm made = MPI_COMM_NULL;
+    MPI_Comm_dup(MPI_COMM_WORLD, &made);
+    comms.emplace_back(made);
+  }
+  on_threads([&](int thread) { work(*std::next(comms.begin(), thread), Random().fork(thread)); });
+}
+
+}  // namespace
+
+TEST_CASE("threads run random message programs", "[threads]") {
+  on_own_comms([](const Comm& comm, Random shared) {
+    run_random_messages(comm, shared, 2 * options.rounds);
+  });
+}
+
+TEST_CASE("threads run random collectives", "[threads]") {
+  on_own_comms([](const Comm& comm, Random shared) {
+    run_random_collectives(comm, shared, options.rounds);
+  });
+}
+
+TEST_CASE("threads run random one-sided transfers", "[threads]") {
+  on_own_comms(
+      [](const Comm& comm, Random shared) { run_random_rma(comm, shared, options.rounds); });
+}
+
+TEST_CASE("threads make and free communicators", "[threads]") {
+  on_own_comms([](const Comm& parent, Random /*shared*/) {
+    for (int round = 0; round < options.rounds / 4; ++round) {
+      exchange_with_all(Comm::duplicate(parent));
+    }
+  });
+}
+
+// No thread knows whose message it will get, so each message's size says what it must hold.
+TEST_CASE("threads race for messages with one source and tag", "[threads]") {
+  const Comm world;
+  on_threads([&](int thread) {
+    Random random = Random().fork(world.rank * kThreads + thread);
+    for (int round = 0; round < 4 * options.rounds; ++round) {
+      const Count size = around_limit(random);
+      Buffer out(pattern(size, size));
+      Buffer in(std::max(kUnbuffered, 4 * options.limit + 1));
+      MPI_Request request = MPI_REQUEST_NULL;
+      MPI_Status status;
+      (random.one_in(2) ? MPI_Isend : MPI_Issend)(SPAN(out), world.next(), 0, world, &request);
+      const int source = random.pick<int>({world.previous(), MPI_ANY_SOURCE});
+      if (MPI_Message message = MPI_MESSAGE_NULL; random.one_in(2)) {
+        MPI_Mprobe(source, 0, world, &message, &status);
+        in = Buffer(bytes_in(status));
+        MPI_Mrecv(SPAN(in), &message, &status);
+      } else {
+        MPI_Recv(SPAN(in), source, 0, world, &status);
+      }
+      in.expect({pattern(bytes_in(status), bytes_in(status))});
+      wait_for(request);
+    }
+  });
+}
