@@ -95,11 +95,19 @@ end_section() {
   section='' given='' in_options=true after_option=false
 }
 
-# Sets $plain and $with_exports to the quoted arguments, $options to the names of the launcher's
-# options, and $program to the first program, if there is one.
+note_hosts() {
+  [ -z "$first_hosts" ] || return 0
+  case $1 in
+    -H | -host | --host | -hosts) first_hosts=$2 ;;
+    -f | *-hostfile | *-machinefile) first_hosts=$(awk '/^ *[^# ]/ { print $1; exit }' "$2" 2>&1) ;;
+  esac
+}
+
+# Sets $plain and $with_exports to the quoted arguments, $options to the launcher's options,
+# $first_hosts to its first list of hosts, and $program to the first program.
 read_arguments() {
   plain='' with_exports='' section='' given='' in_options=true after_option=false
-  options='' program='' env_list_given=false
+  options='' first_hosts='' program='' env_list_given=false
   while [ $# -gt 0 ]; do
     taken=1
     if [ "$1" = : ]; then
@@ -108,14 +116,15 @@ read_arguments() {
     elif ! $in_options; then
       keep "$1"
     elif [ "${1#-}" != "$1" ]; then
-      options="$options ${1%%=*}"
+      options="$options $1"
       keep_option "$@"
       case $taken:$1 in
         1:*=* | [23]:*) after_option=false ;;
         *) after_option=true option=$1 ;;
       esac
     elif $after_option && { takes_a_name "$option" || ! is_program "$1"; }; then
-      after_option=false
+      after_option=false options="$options $1"
+      note_hosts "$option" "$1"
       keep "$1"
     else
       in_options=false program=${program:-$1}
@@ -180,7 +189,7 @@ plan_launch() {
   fi
   read_arguments "$@"
   "forward_with_$launcher"
-  watch launch_is_local "$program" "$options"
+  watch launch_runs_here "$program"
   quote exec "$command"
   printf '%s\n' "$quoted$arguments"
 }

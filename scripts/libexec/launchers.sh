@@ -49,6 +49,7 @@ openmpi_parameter() (
 takes_a_name() {
   case $launcher:${1#-} in
     openmpi:*launch-agent | openmpi:*app | hydra:launcher* | hydra:bootstrap* | hydra:configfile) ;;
+    *:H | *:host | *:-host | *:hosts | hydra:f | *:*hostfile | *:*machinefile) ;;
     slurm:[ACJeiopqw] | slurm:-account | slurm:-constraint | slurm:-job-name | slurm:-partition) ;;
     slurm:-qos | slurm:-*prolog | slurm:-*epilog) ;;
     *) return 1 ;;

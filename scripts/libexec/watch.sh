@@ -21,7 +21,7 @@ job_is_running() {
   esac
 }
 
-# watch CONDITION PROGRAM [ARGUMENT]: the condition tells whether a rank ran on this host.
+# watch CONDITION PROGRAM: the condition tells whether a rank ran on this host.
 watch() {
   [ -n "$witness" ] || return 0
   (
@@ -38,18 +38,33 @@ watch() {
   ) </dev/null >/dev/null &
 }
 
-# launch_is_local PROGRAM OPTIONS: whether nothing told the launcher of any other host.
-launch_is_local() {
+# Whether a list of hosts, such as a:4,b:4, starts with this one.
+starts_with_this_host() {
+  for name in localhost 127.0.0.1 "$(uname -n)" "$(uname -n | cut -d . -f 1)"; do
+    [ "$name" != "${1%%[:, ]*}" ] || return 0
+  done
+  return 1
+}
+
+# launch_runs_here PROGRAM: whether the launcher surely starts a rank on this host.
+launch_runs_here() {
   case $launcher:$1 in
     *: | slurm:* | other:*) return 1 ;;
   esac
-  case "$2 " in
-    *host* | *machine* | *rankfile* | *dvm* | *hnp* | *' -'[Hf]' '* | *'-rf '* | *'-app '* | *config*)
-      return 1
+  case "$options " in
+    *NOLOCAL* | *nolocal* | *rankfile* | *'-rf '* | *dvm* | *hnp* | *'-app '* | *config*) return 1 ;;
+    *-host* | *-machine* | *' -'[Hf]' '*)
+      starts_with_this_host "$first_hosts"
+      return
       ;;
   esac
-  if env | grep -Eiq '^(SLURM_JOB_?ID|(PBS|LSB|COBALT)_JOBID|FLUX_URI|[^=]*(host|node|rank)_?file)='; then
+  if env | grep -Eiq '^((PBS|LSB|COBALT)_JOBID|FLUX_URI|[^=]*(host|node|rank)_?file)='; then
     return 1
+  fi
+  # A batch script runs on the job's first node; the shell of salloc does not.
+  if [ -n "${SLURM_JOB_ID-${SLURM_JOBID-}}" ]; then
+    [ "${SLURM_NODEID-}" = 0 ]
+    return
   fi
   [ "$launcher" = openmpi ] || return 0
   folder=$(openmpi_configuration)

@@ -104,12 +104,15 @@ def test_a_file_of_programs_is_covered(sluice, build, cluster, tmp_path):
     assert cluster.run([sluice], *options, file).check().stdout == f"{build.libsluice}\n"
 
 
-def test_a_job_wholly_on_another_host_draws_no_warning(sluice, cluster, exchange):
+def test_only_a_job_that_lost_the_preload_is_warned(sluice, cluster, exchange):
     # cat ends only when the wrapper's watcher has closed the pipe.
     through_pipe = ["sh", "-c", '"$@" 2>&1 | cat', "sh", sluice]
-    result = cluster.run(through_pipe, *cluster.on("far"), exchange)
-    assert "rank 0 of 1 on far" in result.stdout, result
-    assert UNATTACHED not in result.stdout
+    elsewhere = cluster.run(through_pipe, *cluster.on("far"), exchange)
+    assert "rank 0 of 1 on far" in elsewhere.stdout and UNATTACHED not in elsewhere.stdout, (
+        elsewhere
+    )
+    lost = cluster.run(through_pipe, *cluster.pair("env", "-u", "LD_PRELOAD", exchange))
+    assert "rank 1 of 2 on far" in lost.stdout and UNATTACHED in lost.stdout, lost
 
 
 def test_a_rank_without_sluice_stops_the_job(sluice, cluster, exchange):
