@@ -1,25 +1,39 @@
+version = {'VERSION': meson.project_version()}
 libexec_dir = get_option('libexecdir') / 'sluice'
 render_settings = [python, files('render_settings.py'), '--version', meson.project_version()]
 
-# The wrapper finds everything relative to itself, so it is written once for each layout.
-in_build_tree = {'LIBEXEC': 'libexec', 'LIBDIR': '../interpose', 'PYTHON': '../python'}
-installed = {}
-foreach key, folder : {
-  'LIBEXEC': libexec_dir,
+# An installed file finds the others by relative paths, so that the tree can be moved.
+folders = {
+  'BINDIR': get_option('bindir'),
+  'INCLUDEDIR': get_option('includedir'),
   'LIBDIR': get_option('libdir'),
+  'LIBEXEC': libexec_dir,
   'PYTHON': get_option('datadir') / 'sluice/python',
 }
-  from = get_option('prefix') / get_option('bindir')
-  to = get_option('prefix') / folder
-  installed += {key: run_command('realpath', '-ms', '--relative-to', from, to, check: true).stdout().strip()}
+relocatable = {
+  'sluice.in': get_option('bindir') / 'sluice',
+  'packaging/modulefile.in': get_option('datadir') / 'modulefiles/sluice' / meson.project_version(),
+  'packaging/sluice.pc.in': get_option('libdir') / 'pkgconfig/sluice.pc',
+}
+fs = import('fs')
+foreach template, destination : relocatable
+  substitutions = version
+  foreach key, folder : folders
+    from = get_option('prefix') / fs.parent(destination)
+    path = run_command('realpath', '-ms', '--relative-to', from, get_option('prefix') / folder, check: true)
+    substitutions += {key: path.stdout().strip()}
+  endforeach
+  install_data(
+    configure_file(input: template, output: '@BASENAME@.installed', configuration: substitutions),
+    rename: fs.name(destination),
+    install_dir: fs.parent(destination),
+  )
 endforeach
 
-sluice_wrapper = configure_file(input: 'sluice.in', output: 'sluice', configuration: in_build_tree)
-install_data(
-  configure_file(input: 'sluice.in', output: 'sluice.installed', configuration: installed),
-  rename: 'sluice',
-  install_dir: get_option('bindir'),
-  install_mode: 'rwxr-xr-x',
+configure_file(
+  input: 'sluice.in',
+  output: 'sluice',
+  configuration: {'LIBEXEC': 'libexec', 'LIBDIR': '../interpose', 'PYTHON': '../python'},
 )
 
 configure_file(

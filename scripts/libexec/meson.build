@@ -1,5 +1,15 @@
-version = {'VERSION': meson.project_version()}
-foreach script : ['environment.sh', 'forward.sh', 'launchers.sh', 'plan.sh', 'watch.sh']
+foreach script : [
+  'doctor.sh',
+  'environment.sh',
+  'forward.sh',
+  'launchers.sh',
+  'libraries.sh',
+  'options.sh',
+  'plan.sh',
+  'probe.sh',
+  'tool.sh',
+  'watch.sh',
+]
   configure_file(input: script, output: script, configuration: version, install_dir: libexec_dir)
 endforeach
 
@@ -10,3 +20,5 @@ configure_file(
   capture: true,
   install_dir: libexec_dir,
 )
+
+subdir('probe')

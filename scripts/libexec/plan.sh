@@ -1,6 +1,8 @@
 # shellcheck shell=sh
 # Reads the command line of `sluice`, and prints the shell commands that carry it out.
 
+# shellcheck source=scripts/libexec/options.sh
+. "$libexec/options.sh"
 # shellcheck source=/dev/null # generated from settings.ini
 . "$libexec/settings.sh"
 # shellcheck source=scripts/libexec/environment.sh
@@ -11,11 +13,6 @@
 . "$libexec/forward.sh"
 # shellcheck source=scripts/libexec/watch.sh
 . "$libexec/watch.sh"
-
-usage_error() {
-  printf "sluice: %s\nTry 'sluice --help' for more information.\n" "$*" >&2
-  exit 2
-}
 
 # Sets $quoted to the words, written so that the shell reads them back as they are.
 quote() {
@@ -48,12 +45,14 @@ print_help() {
   cat <<END
 Usage: sluice [OPTION]... LAUNCHER [ARGUMENT]...
   or:  LAUNCHER [ARGUMENT]... sluice [OPTION]... PROGRAM [ARGUMENT]...
-  or:  sluice [OPTION]... options
+  or:  sluice [OPTION]... COMMAND [ARGUMENT]...
 Run an unmodified MPI job with its oversized messages split into chunks.
 LAUNCHER is mpirun, mpiexec or srun.
 
 Commands:
-  options  print every setting with its default and current value
+  doctor [PROGRAM]    check that Sluice can serve a program on this host
+  probe LAUNCHER ...  find the sizes at which the MPI fails, and the limit to set
+  options             print every setting with its default and current value
 
 Options, each of which sets the SLUICE_ variable of the same name:
 $(print_flags)
@@ -73,7 +72,7 @@ print_setting() {
 }
 
 main() {
-  variable='' implied=''
+  tool='' variable='' implied=''
   while [ $# -gt 0 ]; do
     case $1 in
       -h | --help) emit exec printf '%s\n' "$(print_help)" && return ;;
@@ -85,21 +84,20 @@ main() {
     look_up_flag "${1%%=*}" || usage_error "unrecognized option '${1%%=*}'"
     case $1:$implied in
       --no-*=*) usage_error "option '${1%%=*}' takes no value" ;;
-      *=*) assign "$variable" "${1#*=}" ;;
-      *:?*) assign "$variable" "$implied" ;;
-      *)
-        [ $# -gt 1 ] || usage_error "option '$1' needs a value"
-        shift
-        assign "$variable" "$1"
-        ;;
+      *=* | *:) read_value "$@" ;;
+      *) value=$implied taken=1 ;;
     esac
-    shift
+    assign "$variable" "$value"
+    shift "$taken"
   done
 
   case ${1-} in
     options)
       [ $# -eq 1 ] || usage_error "'options' takes no arguments"
       emit exec printf '%s\n' "$(print_settings)"
+      ;;
+    doctor | probe)
+      emit exec env -u LD_PRELOAD sh "$libexec/tool.sh" "$self" "$library" "$inherited_preload" "$@"
       ;;
     *) plan_job "$@" ;;
   esac

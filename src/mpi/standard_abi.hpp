@@ -37,6 +37,7 @@ using MPI_Grequest_free_function = int(void*);
 using MPI_Grequest_cancel_function = int(void*, int);
 
 #define MPI_OP_NULL (reinterpret_cast<MPI_Op>(0x20))
+#define MPI_SUM (reinterpret_cast<MPI_Op>(0x21))
 #define MPI_MAX (reinterpret_cast<MPI_Op>(0x23))
 #define MPI_MIN (reinterpret_cast<MPI_Op>(0x22))
 #define MPI_BOR (reinterpret_cast<MPI_Op>(0x29))

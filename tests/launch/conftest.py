@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from harness import execute
 from hosts import slurm_cluster, two_hosts
 from launching import HERE
 
@@ -29,3 +30,12 @@ def hosts(tmp_path_factory):
 def slurm(hosts, tmp_path_factory):
     with slurm_cluster(hosts, tmp_path_factory.mktemp("slurm")) as prefix:
         yield prefix
+
+
+@pytest.fixture(scope="session")
+def installed(sluice, build, tmp_path_factory):
+    """A prefix that Meson installed into, and that was then moved."""
+    folder = tmp_path_factory.mktemp("install")
+    execute(["meson", "install", "-C", build.folder, "--no-rebuild", "--destdir", folder]).check()
+    [wrapper] = folder.rglob("bin/sluice")
+    return wrapper.parents[1].rename(folder / "moved")

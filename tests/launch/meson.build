@@ -2,6 +2,7 @@
 static_library(
   'launch',
   'exchange.c',
+  'faulty.c',
   'profiler.c',
   c_args: mpis[0]['compile_args'],
   build_by_default: false,

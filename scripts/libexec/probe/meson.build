@@ -1,0 +1,32 @@
+# The loader links to no MPI. It loads the user's, and then the module for that one's ABI.
+probe_dir = libexec_dir / 'probe'
+probe_includes = [engine_include, interpose_include]
+
+executable(
+  'mpi-probe',
+  'loader.cpp',
+  objects: sluice_front.extract_objects('find_mpi.cpp'),
+  include_directories: probe_includes,
+  link_args: private_link_args,
+  link_with: core,
+  dependencies: system_libraries,
+  install: true,
+  install_dir: probe_dir,
+)
+
+buffer = static_library('buffer', 'buffer.cpp', include_directories: probe_includes, pic: true)
+
+foreach abi, args : abi_args
+  shared_module(
+    abi,
+    'climb.cpp',
+    name_prefix: '',
+    cpp_args: args,
+    include_directories: probe_includes,
+    link_args: private_link_args,
+    link_with: buffer,
+    dependencies: system_libraries,
+    install: true,
+    install_dir: probe_dir,
+  )
+endforeach
