@@ -54,4 +54,8 @@ void log_split(std::string_view call, Count bytes, Count limit) {
   if (settings().log) say(text(call, ": split ", bytes, " bytes at a limit of ", limit));
 }
 
+void log_staged(std::string_view call, Count bytes) {
+  if (settings().log) say(text(call, ": staged ", bytes, " bytes through host memory"));
+}
+
 }  // namespace sluice

@@ -23,5 +23,6 @@ void explain(std::string_view call, std::string_view explanation);
 
 // For SLUICE_LOG.
 void log_split(std::string_view call, Count bytes, Count limit);
+void log_staged(std::string_view call, Count bytes);
 
 }  // namespace sluice
