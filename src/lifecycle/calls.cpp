@@ -10,6 +10,7 @@
 #include "p2p/probe.hpp"
 #include "progress/driver.hpp"
 #include "request/operation.hpp"
+#include "rma/calls.hpp"
 
 namespace sluice::lifecycle {
 namespace {
@@ -70,6 +71,7 @@ int default_thread_level() {
 
 // Starts the MPI with `real_init`, or at the level that the helper thread needs.
 int initialise(int* argc, char*** argv, int required, auto real_init) {
+  rma::prepare_mpi();
   int provided = MPI_THREAD_SINGLE;
   if (driver_needs_thread()) {
     pass_on(real::Init_thread(argc, argv, MPI_THREAD_MULTIPLE, &provided));

@@ -1,5 +1,7 @@
 #include "rma/calls.hpp"
 
+#include <cstdlib>
+
 #include "datatype/view.hpp"
 #include "diagnostics/say.hpp"
 #include "request/operation.hpp"
@@ -72,6 +74,17 @@ int put_or_get(const auto& call, Direction direction, auto function) {
 }
 
 }  // namespace
+
+// Open MPI's RDMA component cuts a Get_accumulate with a derived type, as every chunk has, into
+// runs of 4 KiB. It does a run of up to 32 elements with network atomics, and then drops what it
+// fetched. Chunks of whole runs add no short one; for others the atomics have to be off.
+void prepare_mpi() {
+#ifdef OPEN_MPI
+  if (Limits::configured().chunk(Work::reduction) % (4 * kKiB) != 0) {
+    setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", /*replace=*/0);
+  }
+#endif
+}
 
 int put(Call<args::Put> call) { return put_or_get(call, Direction::to_target, real::Put); }
 int get(Call<args::Get> call) { return put_or_get(call, Direction::from_target, real::Get); }

@@ -5,6 +5,9 @@
 
 namespace sluice::rma {
 
+// Call before the MPI starts.
+void prepare_mpi();
+
 int put(Call<args::Put> call);
 int get(Call<args::Get> call);
 int accumulate(Call<args::Accumulate> call);
