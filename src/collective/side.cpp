@@ -134,6 +134,14 @@ bool Side::rewrite_in_place() {
   return true;
 }
 
+void Side::keep_from_being_empty(int own_rank) {
+  if (counts_ == nullptr || has_small_pieces()) return;
+  std::vector<int> counts(pieces.size());
+  counts[own_rank] = 1;
+  use_bounce(1);
+  rewrite_arrays(std::move(counts), std::vector<int>(pieces.size()));
+}
+
 void Side::rewrite_to_bounce() {
   std::vector<int> counts;
   std::vector<int> displacements;
@@ -143,7 +151,12 @@ void Side::rewrite_to_bounce() {
     displacements.push_back(narrow(total));
     total += counts.back();
   }
-  bounce_ = Scratch(total);
+  use_bounce(total);
+  rewrite_arrays(std::move(counts), std::move(displacements));
+}
+
+void Side::use_bounce(Count bytes) {
+  bounce_ = Scratch(bytes);
   *buffer_ = bounce_.data();
   if (type_ != nullptr) {
     *type_ = MPI_BYTE;
@@ -151,7 +164,6 @@ void Side::rewrite_to_bounce() {
     bounce_types_.assign(pieces.size() + 1, MPI_BYTE);
     *types_ = bounce_types_.data();
   }
-  rewrite_arrays(std::move(counts), std::move(displacements));
 }
 
 void Side::rewrite_arrays(std::vector<int> counts, std::vector<int> displacements) {

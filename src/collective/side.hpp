@@ -40,6 +40,11 @@ class Side {
   // refused keeps the MPI away from the program's buffer altogether.
   void extract_large(Count smallest, bool is_refused);
 
+  // For an in-place exchange that has no small piece left: names one byte as the rank's own piece,
+  // which moves nowhere. Open MPI 4 forgets to number a nonblocking call that has no data at all,
+  // and the rank's later collectives then never meet those of the others.
+  void keep_from_being_empty(int own_rank);
+
   // Small pieces that lie further apart than an int can say pass through a compact copy.
   void fill_bounce() const;
   void drain_bounce() const;
@@ -56,6 +61,7 @@ class Side {
   void declare_buffer();
   bool rewrite_in_place();
   void rewrite_to_bounce();
+  void use_bounce(Count bytes);
   void rewrite_arrays(std::vector<int> counts, std::vector<int> displacements);
   void for_each_bounced(auto copy) const;
 
