@@ -42,9 +42,9 @@ constexpr std::array kBugs{
     Bug{"openmpi-*", "Alltoallw on self"},
     Bug{"openmpi-*", "@(Ialltoallw|Alltoallw_init) freed early"},
     Bug{"openmpi-*", "@(Ineighbor_alltoall*|Neighbor_alltoall*_init) on torus"},
-    Bug{"openmpi-*", "wait for a * Rget_accumulate"},
+
     Bug{"openmpi-*", "restart of a long Bsend_init"},
-    Bug{"openmpi-*", "*et_accumulate with derived types"},
+
 };
 
 }  // namespace

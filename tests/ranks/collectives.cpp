@@ -96,6 +96,15 @@ TEST_CASE("every collective in place", "[collectives]") {
   run_every_collective(Comm::reversed(), true, Random().fork(1));
 }
 
+TEST_CASE("ranks with and without small pieces stay in step", "[collectives]") {
+  Random shared;
+  for (int round = 0; round < options.rounds; ++round) {
+    for (const char* name : {"Alltoallv", "Alltoallw", "Allreduce"}) {
+      make_collective(name, {Comm(), {Mode::nonblocking}, above_limit, true}, shared)->run();
+    }
+  }
+}
+
 TEST_CASE("every collective on one process", "[collectives]") {
   run_every_collective(Comm(MPI_COMM_SELF), false, Random().fork(2));
 }
@@ -154,6 +163,10 @@ TEST_CASE("a small collective reaches the MPI as one call", "[idle]") {
   Random shared;
   for (const Comm& comm : {Comm(), Comm::bridge(), grid({0}, 0)}) {
     for (const auto& [name, form] : collectives_on(comm)) {
+      // Before MPI 4, which sessions mark, Sluice runs the persistent forms itself.
+      if (form.mode == Mode::persistent && !available("Session_init")) {
+        continue;
+      }
       const auto collective = make_collective(name, {comm, form, tiny}, shared);
       const Count before = calls_so_far();
       collective->start();

@@ -63,6 +63,8 @@ def run(mpi, pytestconfig, tmp_path):
         }
         if tests == "[errors]":  # Open MPI's single copy overruns a truncated receive.
             env |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
+        if not sluice or limit % (4 * KIB) == 0:  # Its network atomics drop what they fetch.
+            env["OMPI_MCA_osc_rdma_network_max_amo"] = "0"
         result = mpi.run(
             [program, "--reporter=ranks", tests],
             ranks,
