@@ -139,7 +139,8 @@ def test_slurm(sluice, slurm, mpi, exchange, form, env):
     interface = "pmix" if mpi.family == "openmpi" else "pmi2"
     words = {"sluice": [sluice, *SPLIT], "srun": ["srun", f"--mpi={interface}", "-n", "2"]}
     command = [word for name in form.split() for word in words.get(name, [name])]
-    assert_split(execute([*slurm, *command, exchange], env=env))
+    with_home = ["/usr/bin/env", "HOME=/"]  # Open MPI 5 does not start without one.
+    assert_split(execute([*slurm, *command, *with_home, exchange], env=env))
 
 
 @pytest.mark.parametrize(
