@@ -1,6 +1,7 @@
 // A blocking broadcast within one group is the MPI's own, a chunk at a time. The other forms cannot
 // make further calls on the communicator, and use a pipelined tree.
 #include "collective/calls.hpp"
+#include "collective/pacer.hpp"
 #include "datatype/view.hpp"
 #include "diagnostics/say.hpp"
 
@@ -37,7 +38,9 @@ class Broadcast final : public Schedule {
 
 int broadcast_in_chunks(Call<args::Bcast> call, const Block& data, const Limits& limits) {
   log_split(call.name, data.size(), limits.limit);
+  Pacer pacer(call.comm);
   for (const auto [first, last] : Chunks(data.size(), limits.chunk(Work::transfer))) {
+    pacer.before_chunk();
     const View chunk(slice(data, first, last));
     call.buf = chunk.buffer;
     call.count = chunk.count;

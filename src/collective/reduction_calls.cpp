@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "collective/calls.hpp"
+#include "collective/pacer.hpp"
 #include "collective/reduction.hpp"
 #include "diagnostics/say.hpp"
 
@@ -45,8 +46,10 @@ bool can_use_real_chunks(const auto& call, const Communicator& comm) {
 }
 
 template <class Args>
-int reduce_in_chunks(Call<Args> call, const Operands& operands, Count chunk) {
+int reduce_in_chunks(Call<Args> call, const Operands& operands, Count chunk, MPI_Comm comm) {
+  Pacer pacer(comm);
   for (const auto [first, last] : operands.runs(chunk)) {
+    pacer.before_chunk();
     if (call.sendbuf != MPI_IN_PLACE) call.sendbuf = operands.at(operands.input, first);
     call.recvbuf = operands.at(operands.output, first);
     call.count = last - first;
@@ -70,7 +73,8 @@ int reduce_vector(Call<Args> call, Goal goal, int root = 0) {
     const Operands operands = operands_of(call, repair, count, role);
     if (can_use_real_chunks(call, comm)) {
       log_split(call.name, bytes_of(count, call.type), comm.limit());
-      return reduce_in_chunks(call, operands, comm.channel->limits.chunk(Work::reduction));
+      return reduce_in_chunks(call, operands, comm.channel->limits.chunk(Work::reduction),
+                              call.comm);
     }
     call.count = 0;
     return std::make_shared<Reduction>(call, std::move(venue), operands, goal, root)->run(call);
@@ -82,7 +86,9 @@ int reduce_shares_in_chunks(const Operands& operands, const Communicator& comm) 
   const Count chunk = comm.channel->limits.chunk(Work::reduction);
   std::optional<Workspace> workspace;
   if (operands.input == operands.output) workspace.emplace(operands, operands.run_length(chunk));
+  Pacer pacer(comm.handle);
   for (const Chunks::Range run : operands.runs(chunk)) {
+    pacer.before_chunk();
     operands.for_each_share(run, [&](int owner, Chunks::Range part) {
       const Count items = part.last - part.first;
       void* const output = operands.at(operands.output, part.first - operands.shares[owner]);
@@ -170,7 +176,8 @@ int reduce_local(Call<args::ReduceLocal> call) {
   if (bytes_of(call.count, call.type) <= INT_MAX) return call.forward();
   Repair repair(call);
   const Count count = repair.count(call.count);
-  return reduce_in_chunks(call, operands_of(call, repair, count, {true, count}), INT_MAX);
+  return reduce_in_chunks(call, operands_of(call, repair, count, {true, count}), INT_MAX,
+                          MPI_COMM_SELF);
 }
 
 }  // namespace sluice::collective

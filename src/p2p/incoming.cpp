@@ -1,10 +1,33 @@
 #include "p2p/incoming.hpp"
 
+#include <unordered_map>
+
 #include "datatype/view.hpp"
 #include "mpi/status.hpp"
 #include "transfer/stream.hpp"
 
 namespace sluice::p2p {
+namespace {
+
+struct Arrivals {
+  int pending = 0;
+  bool have_overlapped = false;
+};
+
+auto& arrivals() { return immortal<std::unordered_map<Count, Arrivals>>(); }
+
+}  // namespace
+
+Landing::Landing(const Block& room) : address_(first_leaf(room).offset) {
+  Arrivals& here = arrivals()[address_];
+  here.have_overlapped = ++here.pending > 1;
+}
+
+Landing::~Landing() {
+  if (--arrivals()[address_].pending == 0) arrivals().erase(address_);
+}
+
+bool Landing::is_shared() const { return arrivals()[address_].have_overlapped; }
 
 Incoming::Incoming(Communicator& communicator, Block room, int source, int tag)
     : communicator_(communicator),
@@ -26,6 +49,7 @@ Incoming::Incoming(MatchedHead matched, Block room, MPI_Message* message)
 
 Task Incoming::complete(MPI_Status& status) {
   std::unique_ptr<Listener> listener = std::move(listener_);
+  std::unique_ptr<Landing> landing = std::move(landing_);
   co_await head_.completion();
   status = head_.status();
   const Count limit = communicator_.limit();
@@ -36,9 +60,14 @@ Task Incoming::complete(MPI_Status& status) {
   pack(first_word, &mark);
   Channel& channel = *communicator_.channel;
   const Envelope envelope{communicator_.key, status.MPI_SOURCE, status.MPI_TAG};
-  co_await Until([&] { return channel.offers.first_with_mark(envelope, mark) != nullptr; });
-  const Offer offer = channel.offers.take(*channel.offers.first_with_mark(envelope, mark));
+  const auto own_offer = [&] {
+    return landing->is_shared() ? channel.offers.next_for(*listener, envelope)
+                                : channel.offers.first_with_mark(envelope, mark);
+  };
+  co_await Until([&] { return own_offer() != nullptr; });
+  const Offer offer = channel.offers.take(*own_offer());
   listener.reset();
+  landing.reset();
 
   if (offer.notice.first_word != mark) unpack(&offer.notice.first_word, first_word);
   co_await accept(channel, offer, slice(room_, limit, room_.size()));

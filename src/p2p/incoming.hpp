@@ -15,6 +15,19 @@ struct MatchedHead {
   std::unique_ptr<Listener> listener;
 };
 
+// The place where the mark of a head will land. Against the standard, benchmarks post many receives
+// into one buffer, where each head overwrites the marks of the others.
+class Landing : Immovable {
+ public:
+  explicit Landing(const Block& room);
+  ~Landing();
+
+  [[nodiscard]] bool is_shared() const;
+
+ private:
+  Count address_;
+};
+
 // Destroy it under the Lock, unless complete() has ended.
 class Incoming : Immovable {
  public:
@@ -31,6 +44,7 @@ class Incoming : Immovable {
   Communicator& communicator_;
   Block room_;
   std::unique_ptr<Listener> listener_;
+  std::unique_ptr<Landing> landing_ = std::make_unique<Landing>(room_);
   Pending head_;
 };
 

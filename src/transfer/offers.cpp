@@ -58,6 +58,12 @@ Offer* OfferBook::first_with_mark(const Envelope& envelope, std::uint64_t mark) 
   return find(envelope, [mark](const Offer& offer) { return offer.notice.mark == mark; });
 }
 
+Offer* OfferBook::next_for(const Listener& listener, const Envelope& envelope) {
+  if (listener.reserved_id_ != 0) return with_id(envelope, listener.reserved_id_);
+  if (is_unsettled(envelope, listener.number_)) return nullptr;
+  return find(envelope, [](const Offer& offer) { return !offer.reserved; });
+}
+
 std::vector<Offer*> OfferBook::unclaimed(const Envelope& envelope, std::size_t most) {
   std::vector<Offer*> found;
   find(envelope, [&](Offer& offer) {

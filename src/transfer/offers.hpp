@@ -55,6 +55,9 @@ class OfferBook {
   Offer* with_id(const Envelope& envelope, std::uint64_t id);
   Offer* first_with_mark(const Envelope& envelope, std::uint64_t mark);
 
+  // For a listener that has a head but cannot read its mark: the next offer in matching order.
+  Offer* next_for(const Listener& listener, const Envelope& envelope);
+
   // The first `most` offers whose heads may still be in the MPI's queue.
   std::vector<Offer*> unclaimed(const Envelope& envelope, std::size_t most);
 

@@ -7,6 +7,7 @@ sources = files(
   'communicators.cpp',
   'errors.cpp',
   'files.cpp',
+  'habits.cpp',
   'layout.cpp',
   'lifetime.cpp',
   'messages.cpp',
