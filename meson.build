@@ -44,6 +44,28 @@ foreach name : get_option('mpicc')
   endforeach
 endforeach
 
+# Only the header: the driver is found at run time, if the program has loaded one.
+cuda_headers = dependency('', required: false)
+cuda_roots = ['/usr/local/cuda', '/opt/cuda', '/usr']
+foreach variable : ['CONDA_PREFIX', 'CUDA_PATH', 'CUDA_HOME']
+  cuda_roots = [run_command('printenv', variable, check: false).stdout().strip()] + cuda_roots
+endforeach
+cuda_folders = [get_option('gpu_headers')]
+foreach root : cuda_roots
+  target = 'targets' / host_machine.cpu_family() + '-linux'
+  cuda_folders += root == '' ? [] : [root / 'include', root / target / 'include']
+endforeach
+foreach folder : get_option('cuda').disabled() ? [] : cuda_folders
+  if folder != '' and import('fs').exists(folder / 'cuda.h')
+    cuda_headers = declare_dependency(compile_args: '-idirafter' + folder)
+    break
+  endif
+endforeach
+get_option('cuda').require(
+  cuda_headers.found(),
+  error_message: 'cuda.h was not found; name its folder with -Dgpu_headers',
+)
+
 settings_table = files('src/settings/settings.ini')
 
 subdir('python')

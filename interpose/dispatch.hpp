@@ -10,6 +10,7 @@
 #include "datatype/large_count.hpp"
 #include "diagnostics/raise.hpp"
 #include "file/calls.hpp"
+#include "gpu/concern.hpp"
 #include "lifecycle/calls.hpp"
 #include "p2p/calls.hpp"
 #include "request/calls.hpp"
@@ -37,12 +38,24 @@ int raise_for(const Call<Args>& call, const Failure& failure) {
   }
 }
 
+// The small calls that the fast path leaves: those with a derived type, a _c form that the MPI
+// lacks, or a CUDA driver in the process. One-sided calls have limits of their own.
+template <class Args>
+bool needs_no_engine(const Call<Args>& call) {
+  if constexpr (requires { weight(call); }) {
+    if constexpr (requires { call.win; }) {
+      if (gpu::may_matter()) return false;
+    }
+    return call.form != Form::planned && call.can_forward() && weight(call) < threshold &&
+           !gpu::may_need_staging(call);
+  }
+  return false;
+}
+
 template <class Args>
 [[gnu::noinline]] int dispatch(const Call<Args>& call, int (*engine)(Call<Args>)) {
-  if constexpr (requires { weight(call); }) {
-    if (call.form != Form::planned && call.can_forward() && is_small(call)) return call.forward();
-  }
   try {
+    if (needs_no_engine(call)) return call.forward();
     return engine(call);
   } catch (const Unsplittable& reason) {
     return call.support == Support::native ? call.forward() : raise_for(call, {reason.error, ""});

@@ -61,7 +61,8 @@ def forwarder(function: Function) -> Iterator[str]:
         param.kind.to_mpi.format(name=f"call.{param.name}", type=param.type(function.wide))
         for param in function.params
     )
-    yield f"int forward_{function.name}([[maybe_unused]] const Call<args::{function.family.struct}>& call) {{"
+    call = f"[[maybe_unused]] const Call<args::{function.family.struct}>& call"
+    yield f"int forward_{function.name}({call}) {{"
     if function.wide:
         yield f"  if (!real::{function.name}) return forward_{function.plain_name}(call);"
     yield f"  return real::{function.name}({values});"

@@ -27,6 +27,7 @@ def array_kind(plain: str, wide: str) -> Kind:
 KINDS = {
     "in": Kind("const void*", "const void*", "void*", "const_cast<void*>({name})"),
     "count": Kind("int", "MPI_Count", "Count", to_mpi="saturate<{type}>({name})"),
+    "unit": Kind("int", "MPI_Aint", "Count", to_mpi="saturate<{type}>({name})"),
     "counts": array_kind("const int*", "const MPI_Count*"),
     "displs": array_kind("const int*", "const MPI_Aint*"),
     "aints": array_kind("const MPI_Aint*", "const MPI_Aint*"),

@@ -30,6 +30,8 @@ core = static_library(
   override_options: one_unit,
 )
 
+sentinel_source = files('gpu/sentinel.cpp')
+
 engine_sources = [settings_header] + files(
   'collective/broadcast.cpp',
   'collective/movement.cpp',
@@ -47,6 +49,12 @@ engine_sources = [settings_header] + files(
   'datatype/view.cpp',
   'diagnostics/raise.cpp',
   'file/calls.cpp',
+  'gpu/copy.cpp',
+  cuda_headers.found() ? 'gpu/cuda.cpp' : 'gpu/no_cuda.cpp',
+  'gpu/driver.cpp',
+  'gpu/policy.cpp',
+  'gpu/pool.cpp',
+  'gpu/stage.cpp',
   'lifecycle/calls.cpp',
   'p2p/calls.cpp',
   'p2p/exchange.cpp',
@@ -61,6 +69,10 @@ engine_sources = [settings_header] + files(
   'request/operation.cpp',
   'request/pin.cpp',
   'rma/calls.cpp',
+  'rma/epochs.cpp',
+  'rma/mirror.cpp',
+  'rma/transfer.cpp',
+  'rma/window.cpp',
   'transfer/channel.cpp',
   'transfer/offers.cpp',
   'transfer/stream.cpp',

@@ -8,6 +8,14 @@ foreach mpi : mpis
 endforeach
 abi_args += {'standard': ['-DSLUICE_STANDARD_ABI']}
 
+sentinel = shared_module(
+  'sentinel',
+  sentinel_source,
+  name_prefix: '',
+  install: true,
+  install_dir: get_option('libdir') / 'sluice',
+)
+
 back_ends = []
 foreach abi, args : abi_args
   back_ends += shared_module(
@@ -19,12 +27,13 @@ foreach abi, args : abi_args
     gnu_symbol_visibility: 'inlineshidden',
     include_directories: [interpose_include, engine_include],
     link_args: private_link_args,
-    link_depends: export_map,
+    link_depends: [export_map, sentinel],
     link_with: core,
-    dependencies: system_libraries,
+    dependencies: [system_libraries, cuda_headers],
     override_options: one_unit,
     install: true,
     install_dir: get_option('libdir') / 'sluice',
   )
 endforeach
 summary('Back ends', abi_args.keys())
+summary('GPU buffers', cuda_headers.found(), bool_yn: true)

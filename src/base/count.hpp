@@ -33,6 +33,8 @@ constexpr Integer saturate(Count value) {
   return static_cast<Integer>(std::clamp<Count>(value, Limits::min(), Limits::max()));
 }
 
+enum class Access { read, write };
+
 // Addresses [first, last).
 struct Span {
   Count first = 0;

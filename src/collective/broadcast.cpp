@@ -1,8 +1,7 @@
 // A blocking broadcast within one group is the MPI's own, a chunk at a time. The other forms cannot
 // make further calls on the communicator, and use a pipelined tree.
 #include "collective/calls.hpp"
-#include "collective/pacer.hpp"
-#include "datatype/view.hpp"
+#include "collective/pipeline.hpp"
 #include "diagnostics/say.hpp"
 
 namespace sluice::collective {
@@ -36,18 +35,28 @@ class Broadcast final : public Schedule {
   int root_;
 };
 
-int broadcast_in_chunks(Call<args::Bcast> call, const Block& data, const Limits& limits) {
-  log_split(call.name, data.size(), limits.limit);
-  Pacer pacer(call.comm);
-  for (const auto [first, last] : Chunks(data.size(), limits.chunk(Work::transfer))) {
-    pacer.before_chunk();
-    const View chunk(slice(data, first, last));
-    call.buf = chunk.buffer;
+// Scattered data is packed, so that all ranks pass the same count and type: Open MPI cuts a
+// broadcast into segments by them.
+int broadcast_in_chunks(Call<args::Bcast> call, const Block& data, const Communicator& comm) {
+  log_split(call.name, data.size(), comm.limit());
+  const bool is_root = comm.shape.is_root(call.root);
+  const bool is_copied = !data.is_dense() || gpu::must_stage(data, gpu::Path::ordinary);
+  const Count chunk_size = agreed_chunk(comm, Work::transfer, gpu::is_on_device(data));
+  Pipeline<args::Bcast> pipeline(call.comm);
+  for (const auto [first, last] : Chunks(data.size(), chunk_size)) {
+    Block chunk = slice(data, first, last);
+    gpu::Shadows copy;
+    if (is_copied) {
+      gpu::Stage stage = gpu::Stage::packed(chunk);
+      chunk = stage.host();
+      copy.add(std::move(stage), is_root, is_root ? 0 : kHuge);
+    }
+    call.buf = pointer_to(chunk.offset);
     call.count = chunk.count;
-    call.type = chunk.type;
-    pass_on(call.forward());
+    call.type = MPI_BYTE;
+    pipeline.add(call, std::move(copy));
   }
-  return MPI_SUCCESS;
+  return pipeline.finish();
 }
 
 }  // namespace
@@ -55,14 +64,21 @@ int broadcast_in_chunks(Call<args::Bcast> call, const Block& data, const Limits&
 int broadcast(Call<args::Bcast> call) {
   return unless_small(call, [&](Venue venue) {
     const Communicator& comm = *venue.communicator;
+    const bool is_root = comm.shape.is_root(call.root);
     Block data;
     if (call.root != MPI_PROC_NULL) {
-      const Access access = comm.shape.is_root(call.root) ? Access::read : Access::write;
+      const Access access = is_root ? Access::read : Access::write;
       data =
           layout_of(call.buf, Repair::of(call, call.buf, call.count, call.type, access), call.type);
     }
+    if (venue.is_small) {
+      return forward_staged(call, [&](Call<args::Bcast>& staged, gpu::Shadows& shadows) {
+        shadows.add(staged.buf, data, is_root, is_root ? 0 : kHuge);
+      });
+    }
+    if (gpu::must_stage(data, gpu::Path::ordinary)) log_staged(call.name, data.size());
     if (call.form == Form::blocking && !comm.shape.is_inter) {
-      return broadcast_in_chunks(call, data, comm.channel->limits);
+      return broadcast_in_chunks(call, data, comm);
     }
     call.count = 0;
     return std::make_shared<Broadcast>(call, std::move(venue), data, call.root)->run(call);

@@ -29,8 +29,19 @@ void Movement::extract_large_pieces() {
   const Count smallest = smallest_large_piece();
   out.extract_large(smallest, refusal_.error != MPI_SUCCESS);
   in.extract_large(smallest, refusal_.error != MPI_SUCCESS);
-  if (pattern == Pattern::swap && call.support != Support::none)
+  if (pattern == Pattern::swap && call.support != Support::none) {
     in.keep_from_being_empty(shape().rank);
+  }
+  if (!gpu::may_matter()) return;
+  out.shadow_small_pieces(shadows, false);
+  in.shadow_small_pieces(shadows, is_in_place);
+  for (const Side* side : {&out, &in}) {
+    for (const Piece& piece : side->pieces) {
+      if (piece.is_large && gpu::must_stage(piece.data, gpu::Path::ordinary)) {
+        return log_staged(call.name, bytes_to_move());
+      }
+    }
+  }
 }
 
 Count Movement::smallest_large_piece() const {
@@ -60,12 +71,13 @@ bool Movement::takes_part_in_real_call() const {
   return refusal_.error == MPI_SUCCESS || !(pattern == Pattern::swap ? in : out).has_small_pieces();
 }
 
-void Movement::before_real_call() {
+void Movement::prepare() {
+  Relay::prepare();
   out.fill_bounce();
   if (is_in_place) in.fill_bounce();
 }
 
-void Movement::real_request_completed(const MPI_Status& /*status*/) { in.drain_bounce(); }
+void Movement::real_call_completed(const MPI_Status& /*status*/) { in.drain_bounce(); }
 
 Task Movement::transfer() {
   outcome_ = refusal_;
@@ -115,7 +127,7 @@ Task Movement::swap_each() {
     const int partner = peer(piece->partner.rank);
     for (const Chunks::Range range : Chunks(piece->bytes, kSegment)) {
       const Block segment = segment_of(*piece, range);
-      const Scratch copy = Scratch::copy_of(segment);
+      const Scratch copy = gpu::copy_of(segment);
       co_await route_.exchange(partner, copy.block(), partner, segment);
     }
   }

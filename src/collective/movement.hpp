@@ -21,6 +21,10 @@ class Movement final : public Schedule {
   // Once the sides are described: leaves only the small pieces in the call's arguments.
   void extract_large_pieces();
 
+  [[nodiscard]] bool stages() const {
+    return shadows.bytes() > 0 || out.is_bounced() || in.is_bounced();
+  }
+
  private:
   Repair repair_;
 
@@ -37,8 +41,8 @@ class Movement final : public Schedule {
   [[nodiscard]] bool is_moved(const Piece& piece) const;
   [[nodiscard]] Count bytes_to_move() const override;
   [[nodiscard]] bool takes_part_in_real_call() const override;
-  void before_real_call() override;
-  void real_request_completed(const MPI_Status& status) override;
+  void prepare() override;
+  void real_call_completed(const MPI_Status& status) override;
   Task transfer() override;
 
   std::vector<const Piece*> in_rounds(const Side& side, int own_sign, int peer_sign) const;

@@ -17,12 +17,22 @@ struct Operands {
   MPI_Op op{};
   Count extent = 0;
 
+  bool contributes = true;
+  Count items_received = 0;
+
   // For a reduce-scatter: where the share of each rank of the group starts, and the last one ends.
   std::vector<Count> shares{};
 
   [[nodiscard]] void* at(const void* vector, Count index) const {
     return pointer_to(address_of(vector) + index * extent);
   }
+
+  [[nodiscard]] Block items_at(const void* vector, Count items) const {
+    return layout_of(address_of(vector), items, type);
+  }
+
+  [[nodiscard]] Block inputs() const { return items_at(input, contributes ? count : 0); }
+  [[nodiscard]] Block outputs() const { return items_at(output, items_received); }
 
   // Runs of items that fill `bytes`, or single items if they are larger.
   [[nodiscard]] Chunks runs(Count bytes) const { return {count, run_length(bytes)}; }

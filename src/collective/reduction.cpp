@@ -47,6 +47,8 @@ Task Reduction::transfer() {
 // Leaves the whole group's result with its rank 0.
 Task Reduction::fold() {
   const Count rank = shape().rank;
+  // The op runs on the host.
+  if (rank % 2 == 0 && gpu::is_on_device(items_at(partial_, run_items()))) move_to_workspace();
   for (Count step = 1; step < shape().size; step *= 2) {
     if ((rank & step) != 0) {
       co_await route_.send(member(narrow(rank - step)), items_at(partial_, run_items()));
@@ -63,9 +65,7 @@ Task Reduction::fold() {
 // After the step of distance d, each rank has reduced itself and the 2d - 1 ranks below it.
 Task Reduction::accumulate_prefix() {
   const int rank = shape().rank;
-  void* const own = workspace_other_than(nullptr);
-  co_await hand_over(rank, partial_, rank, own, run_items());
-  partial_ = own;
+  void* const own = move_to_workspace();
   for (Count step = 1; step < shape().size; step *= 2) {
     void* const lower = workspace_other_than(own);
     Task receiving;
@@ -125,7 +125,7 @@ Task Reduction::hand_over(int holder, const void* from, int owner, void* to, Cou
   const bool holds = shape().rank == holder;
   const bool owns = shape().rank == owner;
   if (holds && owns) {
-    if (from != to) copy(items_at(from, items), items_at(to, items));
+    if (from != to) gpu::copy(items_at(from, items), items_at(to, items));
     return {};
   }
   if (holds) return route_.send(member(owner), items_at(from, items));
@@ -134,6 +134,13 @@ Task Reduction::hand_over(int holder, const void* from, int owner, void* to, Cou
 
 Block Reduction::items_at(const void* vector, Count items) const {
   return shifted(repeat(item_, items, operands_.extent), address_of(vector));
+}
+
+void* Reduction::move_to_workspace() {
+  void* const workspace = workspace_other_than(nullptr);
+  gpu::copy(items_at(partial_, run_items()), items_at(workspace, run_items()));
+  partial_ = workspace;
+  return workspace;
 }
 
 void* Reduction::workspace_other_than(const void* vector) {

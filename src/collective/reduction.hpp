@@ -37,6 +37,7 @@ class Reduction final : public Schedule {
   [[nodiscard]] Block items_at(const void* vector, Count items) const;
   [[nodiscard]] Count run_items() const { return run_.last - run_.first; }
   [[nodiscard]] void* run_output() const { return operands_.at(operands_.output, run_.first); }
+  void* move_to_workspace();
   void* workspace_other_than(const void* vector);
   void combine(const void* left, void* right_and_result) const;
 

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "collective/calls.hpp"
-#include "collective/pacer.hpp"
+#include "collective/pipeline.hpp"
 #include "collective/reduction.hpp"
 #include "diagnostics/say.hpp"
 
@@ -38,24 +38,62 @@ Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
           count,
           call.type,
           call.op,
-          extent_of(call.type)};
+          extent_of(call.type),
+          role.contributes,
+          role.items_received};
 }
 
 bool can_use_real_chunks(const auto& call, const Communicator& comm) {
   return call.form == Form::blocking && !comm.shape.is_inter && size_of(call.type) <= comm.limit();
 }
 
-template <class Args>
-int reduce_in_chunks(Call<Args> call, const Operands& operands, Count chunk, MPI_Comm comm) {
-  Pacer pacer(comm);
-  for (const auto [first, last] : operands.runs(chunk)) {
-    pacer.before_chunk();
-    if (call.sendbuf != MPI_IN_PLACE) call.sendbuf = operands.at(operands.input, first);
-    call.recvbuf = operands.at(operands.output, first);
-    call.count = last - first;
-    pass_on(call.forward());
+// Points the buffers of a call over `items` of the operands to shadows, where they need them.
+void add_shadows(auto& call, gpu::Shadows& shadows, const Operands& operands, Count items) {
+  if (!gpu::may_matter()) return;
+  const Count received = std::min(items, operands.items_received);
+  const Count written = bytes_of(received, operands.type);
+  if (call.sendbuf == MPI_IN_PLACE && operands.contributes) {
+    return shadows.add(call.recvbuf, operands.items_at(call.recvbuf, items), true, written);
   }
-  return MPI_SUCCESS;
+  shadows.add(call.sendbuf, operands.items_at(call.sendbuf, operands.contributes ? items : 0), true,
+              0);
+  shadows.add(call.recvbuf, operands.items_at(call.recvbuf, received), false, written);
+}
+
+template <class Args>
+int forward_small(const Call<Args>& call, const Operands& operands) {
+  return forward_staged(call, [&](Call<Args>& staged, gpu::Shadows& shadows) {
+    add_shadows(staged, shadows, operands, operands.count);
+  });
+}
+
+// Logs a reduction that is split, and returns whether it touches GPU memory.
+bool note_split(const auto& call, const Operands& operands, Count limit) {
+  const Count bytes = bytes_of(operands.count, operands.type);
+  log_split(call.name, bytes, limit);
+  const bool is_on_device = gpu::may_matter() && (gpu::is_on_device(operands.inputs()) ||
+                                                  gpu::is_on_device(operands.outputs()));
+  if (is_on_device && gpu::stages(gpu::path_of(call))) log_staged(call.name, bytes);
+  return is_on_device;
+}
+
+template <class Args>
+int reduce_in_chunks(const Call<Args>& call, const Operands& operands, Count chunk) {
+  Pipeline<Args> pipeline(call.comm);
+  for (const auto [first, last] : operands.runs(chunk)) {
+    Call<Args> step = call;
+    if (call.sendbuf != MPI_IN_PLACE) step.sendbuf = operands.at(operands.input, first);
+    step.recvbuf = operands.at(operands.output, first);
+    step.count = last - first;
+    gpu::Shadows shadows(gpu::path_of(call));
+    add_shadows(step, shadows, operands, step.count);
+    pipeline.add(step, std::move(shadows));
+  }
+  return pipeline.finish();
+}
+
+Count chunk_for(const auto& call, const Operands& operands, const Communicator& comm) {
+  return agreed_chunk(comm, Work::reduction, note_split(call, operands, comm.limit()));
 }
 
 // The calls with one count. `root` matters for Goal::root alone.
@@ -71,10 +109,9 @@ int reduce_vector(Call<Args> call, Goal goal, int root = 0) {
                                     : goal != Goal::exclusive_prefix || comm.shape.rank > 0;
     const Role role{!is_rooted || comm.shape.has_peer(root), receives ? count : 0};
     const Operands operands = operands_of(call, repair, count, role);
+    if (venue.is_small) return forward_small(call, operands);
     if (can_use_real_chunks(call, comm)) {
-      log_split(call.name, bytes_of(count, call.type), comm.limit());
-      return reduce_in_chunks(call, operands, comm.channel->limits.chunk(Work::reduction),
-                              call.comm);
+      return reduce_in_chunks(call, operands, chunk_for(call, operands, comm));
     }
     call.count = 0;
     return std::make_shared<Reduction>(call, std::move(venue), operands, goal, root)->run(call);
@@ -82,8 +119,8 @@ int reduce_vector(Call<Args> call, Goal goal, int root = 0) {
 }
 
 // Each share is reduced to its owner. In place, its input may overlap its output.
-int reduce_shares_in_chunks(const Operands& operands, const Communicator& comm) {
-  const Count chunk = comm.channel->limits.chunk(Work::reduction);
+int reduce_shares_in_chunks(const auto& call, const Operands& operands, const Communicator& comm) {
+  const Count chunk = chunk_for(call, operands, comm);
   std::optional<Workspace> workspace;
   if (operands.input == operands.output) workspace.emplace(operands, operands.run_length(chunk));
   Pacer pacer(comm.handle);
@@ -91,14 +128,20 @@ int reduce_shares_in_chunks(const Operands& operands, const Communicator& comm) 
     pacer.before_chunk();
     operands.for_each_share(run, [&](int owner, Chunks::Range part) {
       const Count items = part.last - part.first;
+      const Count own_items = owner == comm.shape.rank ? items : 0;
       void* const output = operands.at(operands.output, part.first - operands.shares[owner]);
-      void* const result = workspace ? workspace->vector() : output;
-      const bool owns = owner == comm.shape.rank;
-      pass_on(real::Reduce(operands.at(operands.input, part.first), owns ? result : nullptr,
-                           narrow(items), operands.type, operands.op, owner, comm.handle));
-      if (owns && workspace) {
-        copy(layout_of(address_of(result), items, operands.type),
-             layout_of(address_of(output), items, operands.type));
+      void* input = operands.at(operands.input, part.first);
+      void* result = workspace ? workspace->vector() : output;
+      gpu::Shadows shadows(gpu::path_of(call));
+      shadows.add(input, operands.items_at(input, items), true, 0);
+      shadows.add(result, operands.items_at(result, own_items), false, kHuge);
+      shadows.fetch();
+      pass_on(real::Reduce(input, own_items > 0 ? result : nullptr, narrow(items), operands.type,
+                           operands.op, owner, comm.handle));
+      shadows.start_store();
+      shadows.wait();
+      if (workspace) {
+        gpu::copy(operands.items_at(result, own_items), operands.items_at(output, own_items));
       }
     });
   }
@@ -126,19 +169,21 @@ int reduce_into_shares(Call<Args> call) {
     Operands operands = operands_of(call, repair, shares.back(), role);
     operands.shares = shares;
 
+    if (venue.is_small) return forward_small(call, operands);
+
     // A small call gets here when its counts have to be narrowed.
     const Count bytes = bytes_of(operands.count, call.type);
     const bool is_left_to_mpi = call.support != Support::none && bytes < comm.limit();
     if (!is_left_to_mpi && can_use_real_chunks(call, comm)) {
-      log_split(call.name, bytes, comm.limit());
-      return reduce_shares_in_chunks(operands, comm);
+      return reduce_shares_in_chunks(call, operands, comm);
     }
     std::vector<int> remaining(comm.shape.size);
     for (std::size_t rank = 0; is_left_to_mpi && rank < remaining.size(); ++rank) {
       remaining[rank] = saturate<int>(shares[rank + 1] - shares[rank]);
     }
-    if (is_left_to_mpi) operands.count = 0;
+    const Count remaining_items = is_left_to_mpi ? std::exchange(operands.count, 0) : 0;
     const auto reduction = std::make_shared<Reduction>(call, venue, operands, Goal::shares);
+    add_shadows(call, reduction->shadows, operands, remaining_items);
     reduction->remaining_counts = OwnedInts(remaining);
     if constexpr (requires { call.recvcounts; }) {
       call.recvcounts = reduction->remaining_counts.view();
@@ -161,8 +206,8 @@ int reduce_scatter(Call<args::ReduceScatter> call) { return reduce_into_shares(c
 // On an MPI without persistent collectives, a barrier is an allreduce of one byte.
 int barrier(Call<args::Barrier> call) {
   return unless_small(call, [&](Venue venue) {
-    const char zero = 0;
-    Scratch byte = Scratch::copy_of(bytes_at(address_of(&zero), 1));
+    Scratch byte(1);
+    *static_cast<char*>(byte.data()) = 0;
     const Operands operands{byte.data(), byte.data(), 1, MPI_BYTE, MPI_BOR, 1};
     const auto reduction =
         std::make_shared<Reduction>(call, std::move(venue), operands, Goal::everyone);
@@ -171,13 +216,22 @@ int barrier(Call<args::Barrier> call) {
   });
 }
 
-// It moves nothing between ranks, so it is split only to keep its ints from wrapping.
+// It moves nothing between ranks, so it is split only to keep its ints from wrapping, or to stage.
 int reduce_local(Call<args::ReduceLocal> call) {
-  if (bytes_of(call.count, call.type) <= INT_MAX) return call.forward();
+  if (weight(call) <= INT_MAX && !gpu::may_need_staging(call)) return call.forward();
   Repair repair(call);
   const Count count = repair.count(call.count);
-  return reduce_in_chunks(call, operands_of(call, repair, count, {true, count}), INT_MAX,
-                          MPI_COMM_SELF);
+  const Operands operands = operands_of(call, repair, count, {true, count});
+  for (const auto [first, last] : operands.runs(Limits().chunk(Work::transfer))) {
+    call.sendbuf = operands.at(operands.input, first);
+    call.recvbuf = operands.at(operands.output, first);
+    call.count = last - first;
+    pass_on(forward_staged(call, [&](Call<args::ReduceLocal>& staged, gpu::Shadows& shadows) {
+      shadows.add(staged.sendbuf, operands.items_at(staged.sendbuf, staged.count), true, 0);
+      shadows.add(staged.recvbuf, operands.items_at(staged.recvbuf, staged.count), true, kHuge);
+    }));
+  }
+  return MPI_SUCCESS;
 }
 
 }  // namespace sluice::collective

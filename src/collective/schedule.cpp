@@ -7,14 +7,13 @@
 namespace sluice::collective {
 
 Schedule::Schedule(const CallInfo& its_call, Venue venue)
-    : Operation(its_call, std::move(venue.communicator)),
-      route_(*communicator_->channel, venue.context, outcome_) {}
+    : Relay(its_call, std::move(venue.communicator)),
+      route_(*communicator_->channel, venue.context, outcome_) {
+  shadows = gpu::Shadows(venue.path);
+}
 
 void Schedule::begin() {
-  if (call.form == Form::planned) {
-    before_real_call();
-    if (real_request != MPI_REQUEST_NULL) pass_on(real::Start(&real_request));
-  }
+  Relay::begin();
   const Count bytes = bytes_to_move();
   if (bytes < 0) return;
   log_split(call.name, bytes, limits().limit);

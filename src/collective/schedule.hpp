@@ -7,7 +7,8 @@
 #pragma once
 
 #include "collective/weight.hpp"
-#include "request/operation.hpp"
+#include "gpu/concern.hpp"
+#include "request/relay.hpp"
 #include "transfer/stream.hpp"
 
 namespace sluice::collective {
@@ -16,6 +17,8 @@ namespace sluice::collective {
 struct Venue {
   std::shared_ptr<Communicator> communicator;
   Key context;
+  gpu::Path path;
+  bool is_small;  // Then the call needs Sluice only if some buffer has to be staged.
 };
 
 // Returns split(venue), unless the call is small on its communicator.
@@ -24,26 +27,17 @@ int unless_small(const Call<Args>& call, auto split) {
   auto communicator = communicator_for(call);
   const Key context = call.form == Form::planned ? communicator->next_key()
                                                  : mix_text(communicator->key, "collective");
-  if (call.can_forward() && weight(call) < communicator->limit()) return call.forward();
+  const bool is_small = call.can_forward() && weight(call) < communicator->limit();
+  if (is_small && !gpu::may_need_staging(call)) return call.forward();
   if constexpr (requires { call.root; }) {
     require(communicator->shape.is_valid_root(call.root), MPI_ERR_ROOT);
   }
-  return split(Venue{std::move(communicator), context});
+  return split(Venue{std::move(communicator), context, gpu::path_of(call), is_small});
 }
 
-class Schedule : public Operation {
+class Schedule : public Relay {
  public:
   Schedule(const CallInfo& its_call, Venue venue);
-
-  // Takes the call as it stands with the large data taken out.
-  template <class Args>
-  int run(Call<Args> remainder) {
-    remainder.request = &real_request;
-    if (call.form != Form::planned) before_real_call();
-    if (call.support != Support::none && takes_part_in_real_call()) pass_on(remainder.forward());
-    if (call.form == Form::blocking) real_request_completed(status_);
-    return launch(shared_from_this());
-  }
 
   [[nodiscard]] const Shape& shape() const { return communicator_->shape; }
   [[nodiscard]] const Limits& limits() const { return communicator_->channel->limits; }
@@ -52,8 +46,7 @@ class Schedule : public Operation {
   // Negative if the schedule has nothing to do on this rank.
   [[nodiscard]] virtual Count bytes_to_move() const = 0;
   virtual Task transfer() = 0;
-  virtual void before_real_call() {}
-  [[nodiscard]] virtual bool takes_part_in_real_call() const { return true; }
+  void real_call_completed(const MPI_Status& /*status*/) override {}
 
   // Ranks on the channel: of the group that calls name, and of this rank's own.
   [[nodiscard]] int peer(int rank) const { return communicator_->peer(rank); }

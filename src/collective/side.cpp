@@ -77,10 +77,11 @@ void Side::add_varying_pieces(void*& buffer, IntArray& counts, IntArray& displac
 }
 
 void Side::declare_buffer() {
+  origin_ = address_of(*buffer_);
   Span hull{kHuge, -kHuge};
   for (const Piece& piece : pieces) {
     if (piece.bytes == 0) continue;
-    const Span span = span_of(address_of(*buffer_) + piece.offset, piece.count, piece.type);
+    const Span span = span_of(origin_ + piece.offset, piece.count, piece.type);
     hull = {std::min(hull.first, span.first), std::max(hull.last, span.last)};
   }
   require(hull.first != 0, MPI_ERR_BUFFER);
@@ -88,20 +89,32 @@ void Side::declare_buffer() {
 }
 
 void Side::extract_large(Count smallest, bool is_refused) {
-  const Count origin = buffer_ != nullptr ? address_of(*buffer_) : 0;
   for (Piece& piece : pieces) piece.is_large = piece.bytes >= smallest;
-  bool is_bounced = false;
   if (count_ != nullptr) {
     if (!has_small_pieces()) *count_ = 0;
   } else if (counts_ != nullptr && (is_refused || !rewrite_in_place())) {
     rewrite_to_bounce();
-    is_bounced = true;
   }
   for (Piece& piece : pieces) {
-    if (!is_refused && (piece.is_large || is_bounced) && piece.partner.rank != MPI_PROC_NULL) {
-      piece.data = layout_of(origin + piece.offset, piece.count, piece.type);
+    if (!is_refused && (piece.is_large || is_bounced()) && piece.partner.rank != MPI_PROC_NULL) {
+      piece.data = layout_of(origin_ + piece.offset, piece.count, piece.type);
     }
   }
+}
+
+void Side::shadow_small_pieces(gpu::Shadows& shadows, bool is_in_place) {
+  if (is_bounced()) return;
+  std::vector<Block> blocks;
+  for (const Piece& piece : pieces) {
+    // A piece that goes to several partners is copied once.
+    const bool is_repeated = count_ != nullptr && piece.offset == 0 && !blocks.empty();
+    if (is_small_piece(piece) && piece.partner.rank != MPI_PROC_NULL && !is_repeated) {
+      blocks.push_back(layout_of(origin_ + piece.offset, piece.count, piece.type));
+    }
+  }
+  if (blocks.empty()) return;
+  shadows.add(*buffer_, sequence(std::move(blocks)), access_ == Access::read || is_in_place,
+              access_ == Access::write ? kHuge : 0);
 }
 
 bool Side::has_small_pieces() const {
@@ -182,10 +195,10 @@ void Side::for_each_bounced(auto copy) const {
   }
 }
 
-void Side::fill_bounce() const { for_each_bounced(pack); }
+void Side::fill_bounce() const { for_each_bounced(gpu::pack); }
 
 void Side::drain_bounce() const {
-  for_each_bounced([](const Block& data, const void* place) { unpack(place, data); });
+  for_each_bounced([](const Block& data, const void* place) { gpu::unpack(place, data); });
 }
 
 }  // namespace sluice::collective

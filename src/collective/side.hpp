@@ -6,6 +6,7 @@
 
 #include "base/int_array.hpp"
 #include "collective/topology.hpp"
+#include "gpu/stage.hpp"
 #include "wrapped/repair.hpp"
 
 namespace sluice::collective {
@@ -45,7 +46,11 @@ class Side {
   // and the rank's later collectives then never meet those of the others.
   void keep_from_being_empty(int own_rank);
 
+  // Points the buffer to a shadow of the pieces that are left, if they have to be staged.
+  void shadow_small_pieces(gpu::Shadows& shadows, bool is_in_place);
+
   // Small pieces that lie further apart than an int can say pass through a compact copy.
+  [[nodiscard]] bool is_bounced() const { return bounce_.data() != nullptr; }
   void fill_bounce() const;
   void drain_bounce() const;
 
@@ -67,7 +72,8 @@ class Side {
 
   Repair* repair_;
   Access access_;
-  Count unit_ = 1;  // Of the displacements.
+  Count origin_ = 0;  // The buffer, as the program gave it.
+  Count unit_ = 1;    // Of the displacements.
 
   // The call's arguments, as far as it has them.
   void** buffer_ = nullptr;

@@ -11,6 +11,7 @@
 #include "datatype/size.hpp"
 #include "diagnostics/raise.hpp"
 #include "diagnostics/say.hpp"
+#include "gpu/policy.hpp"
 #include "progress/driver.hpp"
 
 namespace sluice {
@@ -20,6 +21,7 @@ struct Channels {
   std::vector<std::shared_ptr<Channel>> open;
   Channel* world = nullptr;
   Count widest_limit = 0;
+  Limits strictest;
   std::unordered_set<Key> warned_topics;
 };
 
@@ -37,7 +39,7 @@ Terms agree(MPI_Comm comm, int rank) {
   static std::atomic<bool> has_warned = false;
   const Configuration& own = configuration();
   const bool warns = !has_warned.exchange(true) && !own.warnings.empty();
-  Terms terms{Limits::configured(), static_cast<Count>(random_key()),
+  Terms terms{Limits::configured(gpu::expects_to_stage()), static_cast<Count>(random_key()),
               own.errors.empty() ? kHuge : rank, warns ? rank : kHuge};
   check(real::Allreduce(MPI_IN_PLACE, &terms, sizeof terms / sizeof(Count), MPI_INT64_T, MPI_MIN,
                         comm));
@@ -47,6 +49,11 @@ Terms agree(MPI_Comm comm, int rank) {
 }
 
 std::shared_ptr<Channel> open_channel(MPI_Comm comm, bool is_world) {
+  static std::once_flag prepared;
+  std::call_once(prepared, [] {
+    BasicSizes::learn();
+    gpu::choose_policy();
+  });
   int rank = 0;
   check(real::Comm_rank(comm, &rank));
   const Terms terms = agree(comm, rank);
@@ -58,13 +65,12 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, bool is_world) {
 
   const Lock lock;
   Channels& all = channels();
-  static std::once_flag learnt;
-  std::call_once(learnt, BasicSizes::learn);
   if (all.open.empty()) start_layout_cache();
   auto channel = all.open.emplace_back(std::make_shared<Channel>(comm, terms.id, terms.limits));
   if (is_world) all.world = channel.get();
   all.widest_limit = std::max(all.widest_limit, terms.limits.limit);
-  threshold = std::min<Count>(threshold, terms.limits.limit);
+  all.strictest = all.strictest.within(terms.limits);
+  threshold = all.strictest.limit;
   start_driver(is_world);
   return channel;
 }
@@ -134,6 +140,11 @@ std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high) {
 bool is_world_channel(const Channel& channel) {
   const Lock lock;
   return &channel == channels().world;
+}
+
+Limits local_limits() {
+  const Lock lock;
+  return channels().strictest;
 }
 
 Count widest_limit() {

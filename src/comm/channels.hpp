@@ -20,6 +20,9 @@ std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high);
 
 bool is_world_channel(const Channel& channel);
 
+// For calls in which no other rank has a say: the strictest that this process has agreed to.
+Limits local_limits();
+
 // No message that the MPI carries on any communicator is longer than this.
 Count widest_limit();
 

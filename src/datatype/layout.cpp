@@ -137,6 +137,18 @@ Count boundary_before(const Block& block, Count position) {
          boundary_before(item.blocks[i], within - item.starts[i]);
 }
 
+Span span_of(const Block& block) {
+  if (block.count == 0) return {};
+  Span item = block.item->is_leaf() ? Span{0, block.item->size} : Span{kHuge, -kHuge};
+  for (const Block& part : block.item->blocks) {
+    const Span span = span_of(part);
+    item = {std::min(item.first, span.first), std::max(item.last, span.last)};
+  }
+  const Count reach = (block.count - 1) * block.stride;
+  return {block.offset + item.first + std::min<Count>(reach, 0),
+          block.offset + item.last + std::max<Count>(reach, 0)};
+}
+
 bool is_uniform(const Block& block) { return block.count == 0 || block.item->leaf_size != 0; }
 
 void pack(const Block& source, void* packed) {
@@ -155,19 +167,6 @@ void unpack(const void* packed, const Block& destination) {
   });
 }
 
-void copy(const Block& source, const Block& destination) {
-  if (destination.is_dense()) return pack(source, pointer_to(destination.offset));
-  for (const auto [first, last] : Chunks(source.size(), kMiB)) {
-    unpack(Scratch::copy_of(slice(source, first, last)).data(), slice(destination, first, last));
-  }
-}
-
 Scratch::Scratch(Count size) : memory_(new char[size]), size_(size) {}
-
-Scratch Scratch::copy_of(const Block& source) {
-  Scratch copy(source.size());
-  pack(source, copy.data());
-  return copy;
-}
 
 }  // namespace sluice

@@ -61,21 +61,21 @@ Block first_leaf(Block block);
 // The last place at or before `position` in the stream that is not inside a leaf.
 Count boundary_before(const Block& block, Count position);
 
+// From the lowest byte to the highest.
+Span span_of(const Block& block);
+
 // Whether all leaves have one size.
 bool is_uniform(const Block& block);
 
 // These take blocks of bytes in host memory.
 void pack(const Block& source, void* packed);
 void unpack(const void* packed, const Block& destination);
-void copy(const Block& source, const Block& destination);
 
 // Uninitialised memory, whose pages cost nothing until they are used.
 class Scratch {
  public:
   Scratch() = default;
   explicit Scratch(Count size);
-
-  static Scratch copy_of(const Block& source);
 
   [[nodiscard]] void* data() const { return memory_.get(); }
   [[nodiscard]] Block block() const { return bytes_at(address_of(data()), size_); }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "gpu/driver.hpp"
 #include "mpi/call.hpp"
 #include "settings/limits.hpp"
 
@@ -63,12 +64,14 @@ auto weight(const Args& call) -> decltype(bytes_of(call.count, call.type)) {
 inline bool is_plainly_small(const auto& call) {
   std::uint64_t bytes = 0;
   const Count size = BasicSizes::of(call.type);
-  return size >= 0 &&
+  return size >= 0 && !gpu::may_matter() &&
          !__builtin_mul_overflow(static_cast<std::uint64_t>(call.count),
                                  static_cast<std::uint64_t>(size), &bytes) &&
          bytes < static_cast<std::uint64_t>(threshold.load(std::memory_order_relaxed));
 }
 
-bool is_small(const auto& call) { return weight(call) < threshold.load(std::memory_order_relaxed); }
+bool is_small(const auto& call) {
+  return !gpu::may_matter() && weight(call) < threshold.load(std::memory_order_relaxed);
+}
 
 }  // namespace sluice

@@ -6,28 +6,51 @@
 
 #include <unordered_map>
 
+#include "comm/channels.hpp"
 #include "datatype/large_count.hpp"
 #include "diagnostics/say.hpp"
 #include "mpi/status.hpp"
-#include "request/operation.hpp"
+#include "request/relay.hpp"
 #include "wrapped/repair.hpp"
 
 namespace sluice::file {
 namespace {
 
-// The bytes that each open split collective has moved.
-auto& begun() { return immortal<std::unordered_map<MPI_File, Count>>(); }
-
-// The empty nonblocking call that follows the chunks, and reports their bytes as its own.
-class Epilogue final : public Operation {
+// The real call in the program's own form. It is empty if it follows chunks, whose bytes it then
+// reports as its own.
+class FileCall final : public Relay {
  public:
-  Epilogue(const CallInfo& its_call, Count bytes) : Operation(its_call, nullptr), bytes_(bytes) {}
+  FileCall(const CallInfo& its_call, Count bytes_in_chunks)
+      : Relay(its_call, nullptr), bytes_in_chunks_(bytes_in_chunks) {
+    shadows = gpu::Shadows(gpu::Path::hole);
+  }
+
+  using Relay::finish_real_call;
 
  private:
-  void begin() override { set_bytes(status_, bytes_); }
+  void real_call_completed(const MPI_Status& status) override {
+    status_ = status;
+    if (bytes_in_chunks_ > 0) set_bytes(status_, bytes_in_chunks_);
+  }
 
-  Count bytes_;
+  Count bytes_in_chunks_;
 };
+
+// The split collectives that have yet to end.
+auto& begun() { return immortal<std::unordered_map<MPI_File, std::shared_ptr<FileCall>>>(); }
+
+template <class Args>
+int make_real_call(Call<Args> call, Access direction, Count bytes_in_chunks = 0) {
+  const auto relay = std::make_shared<FileCall>(call, bytes_in_chunks);
+  relay->shadows.add(call.buf, layout_of(call.buf, call.count, call.type), direction);
+  if (bytes_in_chunks == 0 && relay->shadows.bytes() == 0) return call.forward();
+  if (call.form != Form::begin) return relay->run(call);
+  relay->shadows.fetch();
+  pass_on(call.forward());
+  const Lock lock;
+  begun()[call.file] = relay;
+  return MPI_SUCCESS;
+}
 
 struct FileView {
   Count etype_size;
@@ -48,64 +71,60 @@ struct FileView {
 };
 
 // File positions count etypes, so a chunk holds whole ones: one at least, whatever the limit.
-Count end_of_chunk(const Block& data, Count first, Count etype_size) {
-  const Count room = std::max(Limits::local().chunk(Work::transfer) / etype_size, Count{1});
+Count end_of_chunk(const Block& data, Count first, Count etype_size, Count chunk) {
+  const Count room = std::max(chunk / etype_size, Count{1});
   const Count last = first + room * etype_size;
   if (last >= data.size()) return data.size();
   const Count boundary = boundary_before(data, last);
   return boundary > first && boundary % etype_size == 0 ? boundary : data.size();
 }
 
-// Calls access(chunk, etypes before it, status) until the data or the file ends. Returns the bytes.
-Count access_in_chunks(const auto& call, Access direction, auto access) {
-  const Count count = Repair::of(call, call.buf, call.count, call.type, direction);
-  const FileView view = FileView::of(call.file);
-  const Block data = layout_of(call.buf, count, call.type, view.leaves);
-  log_split(call.name, data.size(), Limits::local().limit);
-  Count moved = 0;
-  for (Count first = 0; first < data.size();) {
-    const Count last = end_of_chunk(data, first, view.etype_size);
-    MPI_Status status = empty_status();
-    pass_on(access(View(slice(data, first, last)), first / view.etype_size, &status));
-    // Later chunks are still read after a short one, so that the file pointer ends up where the
-    // whole call would have left it.
-    moved += bytes_in(status);
-    first = last;
-  }
-  return moved;
-}
-
+// Calls access(chunk, etypes before it, status) for each chunk, unless the call can go whole.
 template <class Args>
-int conclude(Call<Args> call, Count bytes) {
+int access_in_chunks(Call<Args> call, Access direction, auto access) {
+  call.count = Repair::of(call, call.buf, call.count, call.type, direction);
+  const Limits limits = local_limits();
+  const Block bytes = layout_of(call.buf, call.count, call.type);
+  const bool is_on_device = gpu::is_on_device(bytes);
+  const Count limit = is_on_device ? limits.limit : limits.host_limit;
+  if (bytes.size() < limit) return make_real_call(call, direction);
+
+  log_split(call.name, bytes.size(), limit);
+  if (is_on_device && gpu::stages(gpu::Path::hole)) log_staged(call.name, bytes.size());
+  const FileView view = FileView::of(call.file);
+  const Block data = layout_of(call.buf, call.count, call.type, view.leaves);
+  const Count chunk_size = limits.chunk(Work::transfer, is_on_device);
+  Count moved = 0;
+  // Chunks are still read after a short one, so that the file pointer ends up where the whole call
+  // would have left it.
+  for (Count first = 0, last = 0; first < data.size(); first = last) {
+    last = end_of_chunk(data, first, view.etype_size, chunk_size);
+    View chunk(slice(data, first, last));
+    gpu::Shadows shadows(gpu::Path::hole);
+    shadows.add(chunk.buffer, slice(bytes, first, last), direction);
+    shadows.fetch();
+    MPI_Status status = empty_status();
+    pass_on(access(chunk, first / view.etype_size, &status));
+    shadows.start_store(bytes_in(status));
+    shadows.wait();
+    moved += bytes_in(status);
+  }
   call.count = 0;
-  if (call.form == Form::nonblocking) {
-    const auto epilogue = std::make_shared<Epilogue>(call, bytes);
-    call.request = &epilogue->real_request;
-    pass_on(call.forward());
-    return launch(epilogue);
-  }
-  pass_on(call.forward());
-  if (call.form == Form::begin) {
-    const Lock lock;
-    begun()[call.file] = bytes;
-  } else if (call.status != MPI_STATUS_IGNORE) {
-    set_bytes(*call.status, bytes);
-  }
-  return MPI_SUCCESS;
+  return make_real_call(call, direction, moved);
 }
 
 int at_pointer(const auto& call, Access direction, auto function) {
-  return conclude(call,
-                  access_in_chunks(call, direction, [&](const View& chunk, Count, auto status) {
-                    return function(call.file, chunk.buffer, chunk.count, chunk.type, status);
-                  }));
+  return access_in_chunks(call, direction, [&](const View& chunk, Count, MPI_Status* status) {
+    return function(call.file, chunk.buffer, chunk.count, chunk.type, status);
+  });
 }
 
 int at_offset(const auto& call, Access direction, auto function) {
-  const auto access = [&](const View& chunk, Count etypes, MPI_Status* status) {
-    return function(call.file, call.offset + etypes, chunk.buffer, chunk.count, chunk.type, status);
-  };
-  return conclude(call, access_in_chunks(call, direction, access));
+  return access_in_chunks(call, direction,
+                          [&](const View& chunk, Count etypes, MPI_Status* status) {
+                            return function(call.file, call.offset + etypes, chunk.buffer,
+                                            chunk.count, chunk.type, status);
+                          });
 }
 
 template <class Args>
@@ -116,7 +135,7 @@ int forward_whole(Call<Args> call, Access direction) {
     call.type = large_count::contiguous_type(owned, std::exchange(call.count, 1), call.type);
     check(real::Type_commit(&call.type));
   }
-  return call.forward();
+  return make_real_call(call, direction);
 }
 
 }  // namespace
@@ -130,13 +149,18 @@ int write_at(Call<args::WriteAt> call) {
 }
 
 int end(Call<args::FileEnd> call) {
-  const int result = call.forward();
-  const Lock lock;
-  const auto entry = begun().extract(call.file);
-  if (entry && result == MPI_SUCCESS && call.status != MPI_STATUS_IGNORE) {
-    set_bytes(*call.status, entry.mapped());
-  }
-  return result;
+  const auto take = [&] {
+    const Lock lock;
+    return begun().extract(call.file);
+  };
+  const auto entry = take();
+  if (!entry) return call.forward();
+  MPI_Status status = empty_status();
+  MPI_Status* const result = std::exchange(call.status, &status);
+  pass_on(call.forward());
+  entry.mapped()->finish_real_call(status);
+  deliver(entry.mapped()->status(), result);
+  return entry.mapped()->conclude();
 }
 
 int access_shared(Call<args::Read> call) { return forward_whole(call, Access::write); }

@@ -11,6 +11,7 @@
 #include "progress/driver.hpp"
 #include "request/operation.hpp"
 #include "rma/calls.hpp"
+#include "rma/window.hpp"
 
 namespace sluice::lifecycle {
 namespace {
@@ -27,6 +28,7 @@ int stop(MPI_Comm /*self*/, int keyval, void* /*value*/, void* /*state*/) {
     {
       const Lock lock;
       p2p::forget_matched_heads();
+      rma::forget_windows();
       forget_world_communicators();
     }
     close_unused_channels();

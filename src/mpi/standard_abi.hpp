@@ -41,11 +41,21 @@ using MPI_Grequest_cancel_function = int(void*, int);
 #define MPI_MAX (reinterpret_cast<MPI_Op>(0x23))
 #define MPI_MIN (reinterpret_cast<MPI_Op>(0x22))
 #define MPI_BOR (reinterpret_cast<MPI_Op>(0x29))
+#define MPI_SUM (reinterpret_cast<MPI_Op>(0x21))
+#define MPI_PROD (reinterpret_cast<MPI_Op>(0x24))
+#define MPI_BAND (reinterpret_cast<MPI_Op>(0x28))
+#define MPI_BXOR (reinterpret_cast<MPI_Op>(0x2a))
+#define MPI_LAND (reinterpret_cast<MPI_Op>(0x30))
+#define MPI_LOR (reinterpret_cast<MPI_Op>(0x31))
+#define MPI_LXOR (reinterpret_cast<MPI_Op>(0x32))
+#define MPI_MINLOC (reinterpret_cast<MPI_Op>(0x38))
+#define MPI_MAXLOC (reinterpret_cast<MPI_Op>(0x39))
 #define MPI_NO_OP (reinterpret_cast<MPI_Op>(0x3d))
 #define MPI_COMM_NULL (reinterpret_cast<MPI_Comm>(0x100))
 #define MPI_COMM_WORLD (reinterpret_cast<MPI_Comm>(0x101))
 #define MPI_COMM_SELF (reinterpret_cast<MPI_Comm>(0x102))
 #define MPI_GROUP_NULL (reinterpret_cast<MPI_Group>(0x108))
+#define MPI_WIN_NULL (reinterpret_cast<MPI_Win>(0x110))
 #define MPI_MESSAGE_NULL (reinterpret_cast<MPI_Message>(0x128))
 #define MPI_INFO_NULL (reinterpret_cast<MPI_Info>(0x130))
 #define MPI_ERRORS_ARE_FATAL (reinterpret_cast<MPI_Errhandler>(0x141))
@@ -106,6 +116,13 @@ inline constexpr int MPI_ERR_INTERN = 17;
 inline constexpr int MPI_ERR_PENDING = 18;
 inline constexpr int MPI_ERR_IN_STATUS = 19;
 inline constexpr int MPI_ERR_NO_MEM = 39;
+inline constexpr int MPI_ERR_RMA_ATTACH = 46;
+inline constexpr int MPI_ERR_RMA_RANGE = 48;
+inline constexpr int MPI_ERR_RMA_SYNC = 50;
+inline constexpr int MPI_ERR_WIN = 56;
+inline constexpr int MPI_MODE_NOSUCCEED = 16384;
+inline constexpr int MPI_WIN_BASE = 601;
+inline constexpr int MPI_WIN_SIZE = 603;
 inline constexpr int MPI_ANY_SOURCE = -1;
 inline constexpr int MPI_ANY_TAG = -2;
 inline constexpr int MPI_PROC_NULL = -3;

@@ -3,34 +3,48 @@
 #include "comm/channels.hpp"
 #include "datatype/view.hpp"
 #include "p2p/exchange.hpp"
+#include "request/relay.hpp"
 #include "wrapped/repair.hpp"
 
 namespace sluice::p2p {
 namespace {
 
-// Has `describe` set up an exchange, unless the call is small on its own communicator.
+bool is_small_on(const Communicator& communicator, const auto& call) {
+  return call.can_forward() && weight(call) < communicator.limit();
+}
+
 template <class Args>
-int split(const Call<Args>& call, auto describe) {
+int one_way(Call<Args> call, Access access, auto describe) {
+  call.count = Repair::of(call, call.buf, call.count, call.type, access);
+  // Staging is a local matter, and needs no communicator that Sluice knows.
+  if (weight(call) < threshold) return forward_staged(call, call.count, access);
   auto communicator = communicator_for(call);
-  if (call.can_forward() && weight(call) < communicator->limit()) return call.forward();
+  if (is_small_on(*communicator, call)) return forward_staged(call, call.count, access);
   const auto exchange = std::make_shared<Exchange>(call, std::move(communicator));
+  describe(*exchange, call.count);
+  return launch(exchange);
+}
+
+template <class Args>
+int both_ways(const Call<Args>& call, auto describe) {
+  const auto communicator = communicator_for(call);
+  const auto exchange = std::make_shared<Exchange>(call, communicator);
   describe(*exchange);
+  if (is_small_on(*communicator, call) && exchange->bytes_to_stage() == 0) return call.forward();
   return launch(exchange);
 }
 
 }  // namespace
 
 int send_in_mode(Call<args::Send> call, Mode mode) {
-  call.count = Repair::of(call, call.buf, call.count, call.type, Access::read);
-  return split(call, [&](Exchange& exchange) {
-    exchange.sends({call.buf, call.count, call.type, call.dest, call.tag}, mode);
+  return one_way(call, Access::read, [&](Exchange& exchange, Count count) {
+    exchange.sends({call.buf, count, call.type, call.dest, call.tag}, mode);
   });
 }
 
 int receive(Call<args::Recv> call) {
-  call.count = Repair::of(call, call.buf, call.count, call.type, Access::write);
-  return split(call, [&](Exchange& exchange) {
-    exchange.receives({call.buf, call.count, call.type, call.source, call.tag});
+  return one_way(call, Access::write, [&](Exchange& exchange, Count count) {
+    exchange.receives({call.buf, count, call.type, call.source, call.tag});
   });
 }
 
@@ -39,7 +53,7 @@ int sendrecv(Call<args::Sendrecv> call) {
   call.sendcount = repair.buffer(call.sendbuf, call.sendcount, call.sendtype, Access::read);
   call.recvcount = repair.buffer(call.recvbuf, call.recvcount, call.recvtype, Access::write);
   repair.approve();
-  return split(call, [&](Exchange& exchange) {
+  return both_ways(call, [&](Exchange& exchange) {
     exchange.sends({call.sendbuf, call.sendcount, call.sendtype, call.dest, call.sendtag});
     exchange.receives({call.recvbuf, call.recvcount, call.recvtype, call.source, call.recvtag});
   });
@@ -47,7 +61,7 @@ int sendrecv(Call<args::Sendrecv> call) {
 
 int sendrecv_replace(Call<args::SendrecvReplace> call) {
   call.count = Repair::of(call, call.buf, call.count, call.type, Access::write);
-  return split(call, [&](Exchange& exchange) {
+  return both_ways(call, [&](Exchange& exchange) {
     exchange.sends({call.buf, call.count, call.type, call.dest, call.sendtag});
     exchange.receives({call.buf, call.count, call.type, call.source, call.recvtag});
     exchange.sends_from_copy();
@@ -71,13 +85,13 @@ int matched_receive(Call<args::Mrecv> call) {
     }
   }
   if (exchange) return launch(exchange);
-  if (!may_hold_head) return call.forward();
+  if (!may_hold_head) return forward_staged(call, call.room, Access::write);
 
   const View enough(slice(room, 0, std::min(room.size(), widest_limit())));
   call.buf = enough.buffer;
   call.room = enough.count;
   call.type = enough.type;
-  return call.forward();
+  return forward_staged(call, call.room, Access::write);
 }
 
 }  // namespace sluice::p2p

@@ -22,8 +22,12 @@ void Exchange::sends(const Half& half, Mode mode) {
 void Exchange::receives(const Half& half) {
   validate_envelope(*communicator_, half.peer, half.tag, true);
   arrival_ = half;
-  if (half.peer != MPI_PROC_NULL && bytes_of(half.count, half.type) >= communicator_->limit()) {
-    room_ = layout_of(half.buffer, half.count, half.type);
+  if (half.peer == MPI_PROC_NULL) return;
+  Block room = layout_of(half.buffer, half.count, half.type);
+  if (room.size() >= communicator_->limit()) {
+    room_ = std::move(room);
+  } else {
+    shadows.add(arrival_->buffer, room, Access::write);
   }
 }
 
@@ -35,11 +39,19 @@ void Exchange::receives(MatchedHead matched, Block room, MPI_Message* message) {
 
 void Exchange::sends_from_copy() {
   if (!departure_ || arrival_->peer == MPI_PROC_NULL) return;
-  copy_ = Scratch::copy_of(departure_->data);
+  copy_ = gpu::copy_of(departure_->data);
   departure_->data = copy_.block();
 }
 
+Count Exchange::bytes_to_stage() const {
+  const auto staged = [](const Block& data) {
+    return gpu::must_stage(data, gpu::Path::ordinary) ? data.size() : 0;
+  };
+  return shadows.bytes() + staged(room_) + (departure_ ? staged(departure_->data) : 0);
+}
+
 void Exchange::begin() {
+  if (const Count bytes = bytes_to_stage(); bytes > 0) log_staged(call.name, bytes);
   begin_receive();
   if (incoming_) attend(incoming_->complete(status_));
   if (!departure_) return;
@@ -49,8 +61,8 @@ void Exchange::begin() {
   try {
     outgoing_ = Outgoing::post(communicator_, *departure_);
   } catch (...) {
-    outgoing_.reset();
-    request_cancellation();
+    if (incoming_) incoming_->cancel();
+    if (real_request != MPI_REQUEST_NULL) real::Cancel(&real_request);
     throw;
   }
   attend(outgoing_->release(status_));
@@ -72,10 +84,9 @@ void Exchange::begin_receive() {
 void Exchange::request_cancellation() {
   if (outgoing_) outgoing_->cancel();
   if (incoming_) incoming_->cancel();
-  if (real_request != MPI_REQUEST_NULL) real::Cancel(&real_request);
 }
 
-void Exchange::real_request_completed(const MPI_Status& status) {
+void Exchange::real_call_completed(const MPI_Status& status) {
   const Lock lock;
   status_ = status;
 }

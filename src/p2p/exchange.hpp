@@ -29,11 +29,13 @@ class Exchange final : public Operation {
   // For Sendrecv_replace, where the incoming message may overwrite what has yet to leave.
   void sends_from_copy();
 
+  [[nodiscard]] Count bytes_to_stage() const;
+
  private:
   void begin() override;
   void begin_receive();
   void request_cancellation() override;
-  void real_request_completed(const MPI_Status& status) override;
+  void real_call_completed(const MPI_Status& status) override;
 
   std::optional<Departure> departure_;
   Scratch copy_;

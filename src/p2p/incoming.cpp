@@ -47,17 +47,27 @@ Incoming::Incoming(MatchedHead matched, Block room, MPI_Message* message)
   pass_on(head_.start(real::Imrecv, head.buffer, head.count, head.type, message));
 }
 
+Block Incoming::head_room() {
+  Block head = slice(room_, 0, communicator_.limit());
+  staged_head_ = gpu::Stage::for_transfer(head);
+  return head;
+}
+
 Task Incoming::complete(MPI_Status& status) {
   std::unique_ptr<Listener> listener = std::move(listener_);
   std::unique_ptr<Landing> landing = std::move(landing_);
-  co_await head_.completion();
+  const gpu::Stage stage = std::move(staged_head_);
+  co_await Until([this] { return head_.done(); });
+  pass_on(head_.error());
   status = head_.status();
+  if (was_cancelled(status)) co_return;
+  stage.store(bytes_in(status));
   const Count limit = communicator_.limit();
-  if (was_cancelled(status) || bytes_in(status) < limit) co_return;
+  if (bytes_in(status) < limit) co_return;
 
   std::uint64_t mark = 0;
   const Block first_word = slice(room_, 0, sizeof mark);
-  pack(first_word, &mark);
+  gpu::pack(stage ? slice(stage.host(), 0, sizeof mark) : first_word, &mark);
   Channel& channel = *communicator_.channel;
   const Envelope envelope{communicator_.key, status.MPI_SOURCE, status.MPI_TAG};
   const auto own_offer = [&] {
@@ -69,7 +79,7 @@ Task Incoming::complete(MPI_Status& status) {
   listener.reset();
   landing.reset();
 
-  if (offer.notice.first_word != mark) unpack(&offer.notice.first_word, first_word);
+  if (offer.notice.first_word != mark) gpu::unpack(&offer.notice.first_word, first_word);
   co_await accept(channel, offer, slice(room_, limit, room_.size()));
   const Count length = limit + offer.notice.bytes;
   set_bytes(status, std::min(length, room_.size()));

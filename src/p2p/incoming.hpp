@@ -6,6 +6,7 @@
 
 #include "comm/communicator.hpp"
 #include "datatype/layout.hpp"
+#include "gpu/stage.hpp"
 
 namespace sluice::p2p {
 
@@ -39,12 +40,13 @@ class Incoming : Immovable {
   void cancel() { head_.cancel(); }
 
  private:
-  [[nodiscard]] Block head_room() const { return slice(room_, 0, communicator_.limit()); }
+  Block head_room();
 
   Communicator& communicator_;
   Block room_;
   std::unique_ptr<Listener> listener_;
   std::unique_ptr<Landing> landing_ = std::make_unique<Landing>(room_);
+  gpu::Stage staged_head_;
   Pending head_;
 };
 

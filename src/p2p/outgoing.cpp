@@ -26,7 +26,8 @@ bool is_sent_from_copy(const Departure& departure, const Communicator& communica
   return departure.mode == Mode::buffered ||
          (departure.mode == Mode::standard && has_driver && size <= kLargestEagerMessage &&
           bytes_in_copies + size <= kEagerBytes &&
-          communicator.channel->open_offers.size() < kEagerMessages);
+          communicator.channel->open_offers.size() < kEagerMessages &&
+          (gpu::stages(gpu::Path::ordinary) || !gpu::is_on_device(departure.data)));
 }
 
 }  // namespace
@@ -53,29 +54,31 @@ void Outgoing::send_head(const Departure& departure) {
                         comm.handle));
   };
   Block data = departure.data;
+  const bool has_tail = data.size() >= comm.limit();
+  if (has_tail && is_sent_from_copy(departure, comm)) take_copy(data);
+  Block head = slice(data, 0, std::min(data.size(), comm.limit()));
+  staged_head_ = gpu::Stage::for_transfer(head);
+  staged_head_.fetch();
   // The small half of a Sendrecv.
-  if (data.size() < comm.limit()) return send(real::Isend, View(data));
+  if (!has_tail) return send(real::Isend, View(head));
 
-  if (is_sent_from_copy(departure, comm)) take_copy(data);
-  tail_ = slice(data, comm.limit(), data.size());
   offer_.envelope = {comm.key, comm.shape.rank, departure.tag};
-  offer_.bytes = tail_.size();
-  const View head(
-      marked_head(slice(data, 0, comm.limit()), mix(mix(comm.key, departure.dest), departure.tag)));
+  const View marked(marked_head(head, mix(mix(comm.key, departure.dest), departure.tag)));
   // The offer goes first, so that it is there when a probe sees the head.
-  proposal_.emplace(*comm.channel, comm.peer(departure.dest), offer_);
+  proposal_.emplace(*comm.channel, comm.peer(departure.dest), offer_,
+                    slice(data, comm.limit(), data.size()));
   try {
     // Synchronous, so that its completion tells that some receive has matched it.
-    send(real::Issend, head);
+    send(real::Issend, marked);
   } catch (const Reported&) {
     proposal_->tell(Kind::withdraw);
     throw;
   }
 }
 
-Block Outgoing::marked_head(const Block& head, Key envelope_key) {
+Block Outgoing::marked_head(Block head, Key envelope_key) {
   constexpr Count kWord = sizeof offer_.mark;
-  pack(slice(head, 0, kWord), &offer_.first_word);
+  gpu::pack(slice(head, 0, kWord), &offer_.first_word);
   Channel& channel = *communicator_->channel;
   offer_.mark = offer_.first_word;
   while (!channel.open_marks.insert(mix(envelope_key, offer_.mark)).second) {
@@ -83,6 +86,12 @@ Block Outgoing::marked_head(const Block& head, Key envelope_key) {
   }
   open_mark_ = mix(envelope_key, offer_.mark);
   if (offer_.mark == offer_.first_word) return head;
+  // No MPI takes a datatype that is partly on the host and partly on a GPU.
+  if (gpu::is_on_device(head)) {
+    staged_head_ = gpu::Stage::packed(head);
+    staged_head_.fetch();
+    head = staged_head_.host();
+  }
   return sequence({bytes_at(address_of(&offer_.mark), kWord), slice(head, kWord, head.size())});
 }
 
@@ -90,7 +99,7 @@ Task Outgoing::deliver(std::shared_ptr<Outgoing> self) {
   try {
     if (self->proposal_) co_await self->await_answer();
     if (!self->proposal_ || self->proposal_->replies.answer->kind == Kind::accept) {
-      const Task tail = self->proposal_ ? self->proposal_->send(self->tail_) : Task();
+      const Task tail = self->proposal_ ? self->proposal_->send() : Task();
       co_await self->head_.completion();
       co_await tail;
     }
@@ -112,7 +121,7 @@ Task Outgoing::await_answer() {
     co_await Until([&] { return replies.answer || replies.asked || replies.keep || has_news(); });
     if (replies.answer) co_return;
     replies.asked = false;
-    if (std::exchange(replies.keep, false) && !is_released_) take_copy(tail_);
+    if (std::exchange(replies.keep, false) && !is_released_) take_copy(proposal_->data);
     if (has_told) continue;
     has_told = head_.test();
     if (!has_told) {
@@ -127,7 +136,7 @@ Task Outgoing::await_answer() {
 }
 
 void Outgoing::take_copy(Block& data) {
-  copy_ = Scratch::copy_of(data);
+  copy_ = gpu::copy_of(data);
   data = copy_.block();
   bytes_in_copies += data.size();
   is_released_ = true;
@@ -137,6 +146,7 @@ void Outgoing::end() {
   if (!communicator_) return;
   is_released_ = true;
   head_.abandon();
+  staged_head_ = {};
   proposal_.reset();
   if (open_mark_) communicator_->channel->open_marks.erase(*open_mark_);
   bytes_in_copies -= copy_.block().size();

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "comm/communicator.hpp"
+#include "gpu/stage.hpp"
 #include "transfer/stream.hpp"
 
 namespace sluice::p2p {
@@ -35,7 +36,7 @@ class Outgoing : Immovable {
 
  private:
   void send_head(const Departure& departure);
-  Block marked_head(const Block& head, Key envelope_key);
+  Block marked_head(Block head, Key envelope_key);
   static Task deliver(std::shared_ptr<Outgoing> self);
   Task await_answer();
   void take_copy(Block& data);
@@ -45,7 +46,7 @@ class Outgoing : Immovable {
 
   std::shared_ptr<Communicator> communicator_;
   Scratch copy_;
-  Block tail_;
+  gpu::Stage staged_head_;
   Notice offer_;
   std::optional<Key> open_mark_;
   std::optional<Proposal> proposal_;

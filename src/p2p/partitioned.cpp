@@ -5,11 +5,19 @@
 #include "mpi/status.hpp"
 #include "p2p/calls.hpp"
 #include "p2p/exchange.hpp"
+#include "request/relay.hpp"
 
 namespace sluice::p2p {
 namespace {
 
-class Partitioned final : public Operation {
+class Partitions {
+ public:
+  virtual ~Partitions() = default;
+  virtual int mark_ready(const char* name, int partition) = 0;
+  virtual int test_arrival(int partition, int* flag) = 0;
+};
+
+class Partitioned final : public Operation, public Partitions {
  public:
   Partitioned(const Call<args::Psend>& init, std::shared_ptr<Communicator> communicator, bool sends)
       : Operation(init, std::move(communicator)),
@@ -25,10 +33,16 @@ class Partitioned final : public Operation {
     context_ = mix(mix_text(communicator_->key, "partitioned"), number);
   }
 
-  int mark_ready(const char* name, int partition) {
+  int mark_ready(const char* name, int partition) override {
     if (!sends_ || !is_active()) return raise(name, {MPI_ERR_REQUEST, ""});
     if (partition < 0 || partition >= partitions_) return raise(name, {MPI_ERR_ARG, ""});
     if (--unready_ == 0) progress();
+    return MPI_SUCCESS;
+  }
+
+  int test_arrival(int /*partition*/, int* flag) override {
+    progress();
+    *flag = test() ? 1 : 0;
     return MPI_SUCCESS;
   }
 
@@ -62,17 +76,76 @@ class Partitioned final : public Operation {
   std::atomic<int> unready_ = 0;
 };
 
+// A small message in GPU memory stays the MPI's own, as the other end expects. Each partition is
+// copied when the program says that it is ready, or hears that it has arrived.
+class StagedPartitions final : public Relay, public Partitions {
+ public:
+  StagedPartitions(const Call<args::Psend>& init, std::shared_ptr<Communicator> communicator,
+                   const Block& data, bool sends)
+      : Relay(init, std::move(communicator)),
+        stage(gpu::Stage::shadow(data)),
+        data_(data),
+        is_copied_(init.partitions),
+        sends_(sends) {}
+
+  int mark_ready(const char* /*name*/, int partition) override {
+    if (sends_) copy(partition);
+    return real::Pready(partition, real_request);
+  }
+
+  int test_arrival(int partition, int* flag) override {
+    pass_on(real::Parrived(real_request, partition, flag));
+    if (*flag != 0 && is_active()) copy(partition);
+    return MPI_SUCCESS;
+  }
+
+  const gpu::Stage stage;
+
+ private:
+  void prepare() override { std::fill(is_copied_.begin(), is_copied_.end(), 0); }
+
+  void real_call_completed(const MPI_Status& status) override {
+    status_ = status;
+    for (int partition = 0; partition < std::ssize(is_copied_); ++partition) copy(partition);
+  }
+
+  void copy(int partition) {
+    if (partition < 0 || partition >= std::ssize(is_copied_)) return;
+    if (std::exchange(is_copied_[partition], 1) != 0) return;
+    const Count size = data_.size() / std::ssize(is_copied_);
+    gpu::Copies copies;
+    copies.start_shifted(slice(data_, partition * size, (partition + 1) * size), stage.distance(),
+                         sends_ ? gpu::Direction::to_host : gpu::Direction::to_device);
+    copies.wait();
+  }
+
+  Block data_;
+  std::vector<char> is_copied_;  // Not bits, as threads mark different partitions at once.
+  bool sends_;
+};
+
+int forward_small(Call<args::Psend> call, std::shared_ptr<Communicator> communicator, bool sends) {
+  const Block data = layout_of(call.buf, call.partitions * call.per_partition, call.type);
+  if (!gpu::must_stage(data, gpu::Path::hole)) return call.forward();
+  log_staged(call.name, data.size());
+  const auto relay = std::make_shared<StagedPartitions>(call, std::move(communicator), data, sends);
+  call.buf = pointer_to(address_of(call.buf) + relay->stage.distance());
+  return relay->run(call);
+}
+
 int init(const Call<args::Psend>& call, bool sends) {
   auto communicator = communicator_for(call);
-  if (call.can_forward() && weight(call) < communicator->limit()) return call.forward();
+  if (call.can_forward() && weight(call) < communicator->limit()) {
+    return forward_small(call, std::move(communicator), sends);
+  }
   require(weight(call) != kHuge, MPI_ERR_COUNT);
   validate_envelope(*communicator, call.peer, call.tag, false);
   return launch(std::make_shared<Partitioned>(call, std::move(communicator), sends));
 }
 
 // Throws Unsplittable if the request is the MPI's own.
-std::shared_ptr<Partitioned> partitioned_behind(MPI_Request handle) {
-  auto operation = std::dynamic_pointer_cast<Partitioned>(tracked(handle));
+std::shared_ptr<Partitions> partitioned_behind(MPI_Request handle) {
+  auto operation = std::dynamic_pointer_cast<Partitions>(tracked(handle));
   require(operation != nullptr, MPI_ERR_REQUEST);
   return operation;
 }
@@ -107,9 +180,9 @@ int ready_list(Call<args::PreadyList> call) {
 
 int arrived(Call<args::Parrived> call) {
   if (is_for_mpi(call)) return call.forward();
-  progress();
-  *call.flag = call.handle == MPI_REQUEST_NULL || partitioned_behind(call.handle)->test() ? 1 : 0;
-  return MPI_SUCCESS;
+  *call.flag = 1;
+  if (call.handle == MPI_REQUEST_NULL) return MPI_SUCCESS;
+  return partitioned_behind(call.handle)->test_arrival(call.partition, call.flag);
 }
 
 }  // namespace sluice::p2p

@@ -134,6 +134,7 @@ class Pending : Immovable {
   void abandon();
 
   [[nodiscard]] const MPI_Status& status() const { return status_; }
+  [[nodiscard]] int error() const { return error_; }
 
   static std::size_t in_flight();
   static void test_all();

@@ -26,9 +26,9 @@ Table& table() { return immortal<Table>(); }
 // The handle must be a real request, as the Fortran bindings convert it and look inside. Open
 // MPI's write into a persistent collective's, so that one has to be the real collective's own.
 void track(const std::shared_ptr<Operation>& operation) {
-  const bool is_planned =
-      operation->call.form == Form::planned && operation->real_request != MPI_REQUEST_NULL;
-  MPI_Request handle = is_planned ? operation->real_request : completed_request();
+  const bool has_own =
+      operation->call.is_persistent() && operation->real_request != MPI_REQUEST_NULL;
+  MPI_Request handle = has_own ? operation->real_request : completed_request();
   const std::lock_guard guard(table().mutex);
   Tracked& entry = table().entries[handle];
   entry.pins = std::move(operation->pins);
@@ -47,16 +47,18 @@ Operation::Operation(const CallInfo& its_call, std::shared_ptr<Communicator> com
 }
 
 Operation::~Operation() {
-  if (call.form != Form::planned && real_request != MPI_REQUEST_NULL) {
+  if (!call.is_persistent() && real_request != MPI_REQUEST_NULL) {
     real::Request_free(&real_request);
   }
 }
 
 void Operation::start() {
   const Lock lock;
-  status_ = empty_status();
-  outcome_ = {};
-  reported_error_ = MPI_SUCCESS;
+  if (call.is_persistent()) {
+    status_ = empty_status();
+    outcome_ = {};
+    reported_error_ = MPI_SUCCESS;
+  }
   begin();
   real_request_is_active_ = real_request != MPI_REQUEST_NULL;
   is_active_ = true;
@@ -66,17 +68,49 @@ bool Operation::test() {
   if (real_request_is_active_) {
     int complete = 0;
     MPI_Status status = empty_status();
-    reported_error_ = real::Test(&real_request, &complete, &status);
-    if (complete == 0 && reported_error_ == MPI_SUCCESS) return false;
+    const int result = real::Test(&real_request, &complete, &status);
+    if (complete == 0 && result == MPI_SUCCESS) return false;
+    if (result != MPI_SUCCESS) reported_error_ = result;
     real_request_is_active_ = false;
-    real_request_completed(status);
+    finish_real_call(status);
   }
   return running_tasks_ == 0;
+}
+
+void Operation::finish_real_call(const MPI_Status& status) {
+  try {
+    if (shadows.bytes() > 0) shadows.start_store(was_cancelled(status) ? 0 : bytes_in(status));
+    shadows.wait();
+    real_call_completed(status);
+  } catch (const Failure& failure) {
+    const Lock lock;
+    outcome_ = failure;
+  }
+}
+
+bool Operation::outlive_handle() {
+  if (!real_request_is_active_ || shadows.bytes() == 0) return false;
+  const Lock lock;
+  attend(await_real_request());
+  return true;
+}
+
+Task Operation::await_real_request() {
+  Pending pending;
+  const auto adopt = [this](MPI_Request* request) {
+    *request = call.is_persistent() ? real_request : std::exchange(real_request, MPI_REQUEST_NULL);
+    return MPI_SUCCESS;
+  };
+  check(pending.start(adopt));
+  co_await pending.completion();
+  finish_real_call(pending.status());
+  if (call.is_persistent()) real::Request_free(&real_request);
 }
 
 void Operation::cancel() {
   const Lock lock;
   if (is_active_) request_cancellation();
+  if (real_request_is_active_) real::Cancel(&real_request);
 }
 
 int Operation::conclude() {
@@ -101,6 +135,8 @@ Task Operation::supervise(std::shared_ptr<Operation> self, Task task) {
     co_await attended;
   } catch (const Failure& failure) {
     self->outcome_ = failure;
+  } catch (const Reported& reported) {
+    self->reported_error_ = reported.error;
   } catch (const std::bad_alloc&) {
     self->outcome_ = out_of_memory();
   }
@@ -143,7 +179,10 @@ void free_tracked(MPI_Request* handle) {
     const auto entry = table().entries.extract(*handle);
     tracked_count = table().entries.size();
     guard.unlock();
-    real::Request_free(handle);
+    Operation& operation = *entry.mapped().operation;
+    const bool is_real_request = *handle == operation.real_request;
+    if (!operation.outlive_handle() || !is_real_request) real::Request_free(handle);
+    *handle = MPI_REQUEST_NULL;
   }
   close_unused_channels();
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "comm/communicator.hpp"
+#include "gpu/stage.hpp"
 #include "mpi/call.hpp"
 #include "mpi/failure.hpp"
 #include "request/pin.hpp"
@@ -24,17 +25,24 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   void cancel();
   [[nodiscard]] bool is_active() const { return is_active_; }
 
+  // For when the program frees the request, which then goes on by itself. Returns whether it has
+  // taken charge of the real request.
+  bool outlive_handle();
+
   // Once test() is true. conclude() also makes it inactive and reports any failure.
   [[nodiscard]] const MPI_Status& status() const { return status_; }
   int conclude();
 
-  // Through the error handler of its communicator.
+  // Through the error handler of its communicator, or else the world's.
   int raise(const char* call_name, const Failure& failure) const;
 
   const CallInfo call;
 
   // Tested in the program's Wait and Test, where its errors belong and file requests advance.
   MPI_Request real_request = MPI_REQUEST_NULL;
+
+  // For its buffers in GPU memory.
+  gpu::Shadows shadows;
 
   // They pass to the program's handle, and go with it.
   std::vector<Pin> pins;
@@ -43,7 +51,10 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   // Under the Lock: posts the work and attends to its tasks.
   virtual void begin() = 0;
   virtual void request_cancellation() {}
-  virtual void real_request_completed(const MPI_Status& /*status*/) {}
+  virtual void real_call_completed(const MPI_Status& status) { status_ = status; }
+
+  // Stores the shadows and calls real_call_completed().
+  void finish_real_call(const MPI_Status& status);
 
   // The operation is complete when these tasks are. Their exceptions become its outcome.
   void attend(Task task);
@@ -53,6 +64,7 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   Failure outcome_;
 
  private:
+  Task await_real_request();
   static Task supervise(std::shared_ptr<Operation> self, Task task);
 
   std::atomic<int> running_tasks_ = 0;

@@ -20,7 +20,8 @@ class Pin {
   Pin(Kind kind, Handle handle) : object_(kind, bits_of(handle)) {
     hold();
   }
-  Pin(Pin&& other) noexcept : object_(other.object_), holds_(std::exchange(other.holds_, false)) {}
+  Pin(Pin&& other) noexcept
+      : object_(std::move(other.object_)), holds_(std::exchange(other.holds_, false)) {}
   Pin& operator=(Pin&&) = delete;
   ~Pin();
 

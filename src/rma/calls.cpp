@@ -2,75 +2,73 @@
 
 #include <cstdlib>
 
-#include "datatype/view.hpp"
-#include "diagnostics/say.hpp"
-#include "request/operation.hpp"
+#include "gpu/concern.hpp"
+#include "rma/transfer.hpp"
 #include "wrapped/repair.hpp"
 
 namespace sluice::rma {
 namespace {
 
-// After this many chunks the MPI gets a chance to retire them, before it runs out of requests.
-constexpr Count kChunksPerBreath = 64;
+// Has split(transfer) make the call, unless it plainly needs nothing.
+template <class Args>
+int transfer_to(Call<Args> call, Leaves leaves, bool writes, auto split) {
+  require(call.win != MPI_WIN_NULL, MPI_ERR_WIN);
+  Target target{call.win, call.target, call.target_disp, 1, call.type, writes};
+  Count bytes = 0;
+  if constexpr (requires { call.count; }) {
+    bytes = weight(call);
+    target.count = Repair(call).count(call.target_count);
+    target.type = call.target_type;
+    if (call.target == MPI_PROC_NULL) {
+      Repair(call).count(call.count);
+      call.count = call.target_count = 0;
+      if constexpr (requires { call.operand_count; }) call.operand_count = 0;
+    }
+  }
+  const bool is_plain = bytes < std::min<Count>(threshold, gpu::vendor_rma_limit()) &&
+                        !gpu::may_need_staging(call) && !is_mirrored(call.win, call.target);
+  if (is_plain || call.target == MPI_PROC_NULL) return call.forward();
+  Transfer transfer(call, gpu::path_of(call), target, leaves);
+  return split(transfer);
+}
 
-// The data at both ends. An accumulate is cut between elements, which keeps each one atomic; its
-// chunks are issued in order, which keeps the order between calls.
-struct Transfer {
-  Block origin;
-  Block target;
-  Count bytes;
-  Count chunk;
-};
-
-enum class Direction { to_target, from_target };
-
-Transfer plan(const auto& call, Direction direction, Leaves leaves) {
-  const Access access = direction == Direction::to_target ? Access::read : Access::write;
+Data main_buffer(const auto& call, Transfer& transfer, Access access) {
   const Count count = Repair::of(call, call.buf, call.count, call.type, access);
-  const Count target_count = Repair(call).count(call.target_count);
-  if (call.target == MPI_PROC_NULL) return {{}, {}, 0, 1};
-  Block origin = layout_of(call.buf, count, call.type, leaves);
-  Block target = layout_of(Count{0}, target_count, call.target_type, leaves);
-  const Count bytes = (direction == Direction::to_target ? origin : target).size();
-  require(bytes <= std::min(origin.size(), target.size()), MPI_ERR_TYPE);
-
-  const Limits limits = Limits::local();
-  log_split(call.name, bytes, limits.limit);
-  if (leaves == Leaves::bytes || bytes == 0) {
-    return {std::move(origin), std::move(target), bytes, limits.chunk(Work::transfer)};
-  }
-  require(is_uniform(origin) && is_uniform(target) &&
-              first_leaf(origin).size() == first_leaf(target).size(),
-          MPI_ERR_TYPE);
-  const Count element = first_leaf(target).size();
-  const Count chunk = limits.chunk(Work::reduction) / element * element;
-  return {std::move(origin), std::move(target), bytes, chunk};
+  return transfer.origin(call.buf, count, call.type, access);
 }
 
-// Calls issue(origin, target, range) for each chunk. The target's displacement unit is unknown
-// here, so each chunk keeps the call's displacement and has its own offset in its datatype.
-int issue_chunks(const auto& call, const Transfer& transfer, auto issue) {
-  Count issued = 0;
-  for (const Chunks::Range range : Chunks(transfer.bytes, transfer.chunk)) {
-    pass_on(issue(View(slice(transfer.origin, range.first, range.last)),
-                  View(slice(transfer.target, range.first, range.last), View::Origin::zero),
-                  range));
-    if (++issued % kChunksPerBreath == 0) progress();
-  }
-  if (call.form == Form::blocking) return MPI_SUCCESS;
-  // The request forms are legal only where a flush is. Their own requests will not do: MPICH 4.0
-  // completes an Rget with a derived target type before the data has arrived.
-  if (issued > 0) pass_on(real::Win_flush_local(call.target, call.win));
-  *call.request = completed_request();
-  return MPI_SUCCESS;
+// Put, Get and Accumulate, whose arguments differ only in `more`.
+int move_one_way(const auto& call, Leaves leaves, Access access, auto function, auto... more) {
+  return transfer_to(call, leaves, access == Access::read, [&](Transfer& transfer) {
+    const Data origin = main_buffer(call, transfer, access);
+    const Count bytes = access == Access::read ? origin.typed.size() : transfer.target_size();
+    if (transfer.is_harmless(weight(call))) return call.forward();
+    require(bytes <= origin.typed.size(), MPI_ERR_TYPE);
+    return transfer.run(bytes, [&](Chunks::Range range, MPI_Aint disp, const View& target) {
+      const View part(transfer.lend(origin, range));
+      return function(part.buffer, part.count, part.type, call.target, disp, target.count,
+                      target.type, more..., call.win);
+    });
+  });
 }
 
-int put_or_get(const auto& call, Direction direction, auto function) {
-  return issue_chunks(call, plan(call, direction, Leaves::bytes),
-                      [&](const View& origin, const View& target, Chunks::Range /*range*/) {
-                        return function(origin.buffer, origin.count, origin.type, call.target,
-                                        call.target_disp, target.count, target.type, call.win);
-                      });
+// The atomic calls on one element, which are never split. `buffers` point into the call.
+template <class Args>
+int move_element(Call<Args>& call, bool writes, std::vector<std::pair<void**, Access>> buffers) {
+  return transfer_to(call, Leaves::elements, writes, [&](Transfer& transfer) {
+    std::vector<Data> origins;
+    origins.reserve(buffers.size());
+    for (const auto& [buffer, access] : buffers) {
+      origins.push_back(transfer.origin(*buffer, 1, call.type, access));
+    }
+    return transfer.run(transfer.target_size(), [&](auto range, MPI_Aint disp, const View&) {
+      for (std::size_t i = 0; i < buffers.size(); ++i) {
+        *buffers[i].first = pointer_to(transfer.lend(origins[i], range).offset);
+      }
+      call.target_disp = disp;
+      return call.forward();
+    });
+  });
 }
 
 }  // namespace
@@ -80,41 +78,52 @@ int put_or_get(const auto& call, Direction direction, auto function) {
 // fetched. Chunks of whole runs add no short one; for others the atomics have to be off.
 void prepare_mpi() {
 #ifdef OPEN_MPI
-  if (Limits::configured().chunk(Work::reduction) % (4 * kKiB) != 0) {
+  if (Limits::configured(false).chunk(Work::reduction, true) % (4 * kKiB) != 0) {
     setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", /*replace=*/0);
   }
 #endif
 }
 
-int put(Call<args::Put> call) { return put_or_get(call, Direction::to_target, real::Put); }
-int get(Call<args::Get> call) { return put_or_get(call, Direction::from_target, real::Get); }
+int put(Call<args::Put> call) { return move_one_way(call, Leaves::bytes, Access::read, real::Put); }
+int get(Call<args::Get> call) {
+  return move_one_way(call, Leaves::bytes, Access::write, real::Get);
+}
 
 int accumulate(Call<args::Accumulate> call) {
-  return issue_chunks(call, plan(call, Direction::to_target, Leaves::elements),
-                      [&](const View& origin, const View& target, Chunks::Range /*range*/) {
-                        return real::Accumulate(origin.buffer, origin.count, origin.type,
-                                                call.target, call.target_disp, target.count,
-                                                target.type, call.op, call.win);
-                      });
+  return move_one_way(call, Leaves::elements, Access::read, real::Accumulate, call.op);
 }
 
 int get_accumulate(Call<args::GetAccumulate> call) {
-  const Transfer transfer = plan(call, Direction::from_target, Leaves::elements);
-  Block operands;
-  if (call.op != MPI_NO_OP && transfer.bytes > 0) {
+  const bool writes = call.op != MPI_NO_OP;
+  return transfer_to(call, Leaves::elements, writes, [&](Transfer& transfer) {
+    const Data results = main_buffer(call, transfer, Access::write);
     const Count count =
-        Repair::of(call, call.operand, call.operand_count, call.operand_type, Access::read);
-    operands = layout_of(call.operand, count, call.operand_type, Leaves::elements);
-    require(is_uniform(operands) && operands.size() <= transfer.bytes, MPI_ERR_TYPE);
-  }
-  return issue_chunks(call, transfer, [&](const View& result, const View& target, auto range) {
-    // Target elements beyond the last operand are only fetched.
-    const View operand(slice(operands, range.first, std::min(range.last, operands.size())));
-    return real::Get_accumulate(operand.buffer, operand.count, operand.type, result.buffer,
-                                result.count, result.type, call.target, call.target_disp,
-                                target.count, target.type, operand.count > 0 ? call.op : MPI_NO_OP,
-                                call.win);
+        writes ? Repair::of(call, call.operand, call.operand_count, call.operand_type, Access::read)
+               : 0;
+    const Data operands = transfer.origin(call.operand, count, call.operand_type, Access::read);
+    if (transfer.is_harmless(weight(call))) return call.forward();
+    const Count bytes = transfer.target_size();
+    require(bytes <= results.typed.size() && operands.typed.size() <= bytes, MPI_ERR_TYPE);
+    return transfer.run(bytes, [&](Chunks::Range range, MPI_Aint disp, const View& target) {
+      const View operand(transfer.lend(operands, range));
+      const View result(transfer.lend(results, range));
+      // Target elements beyond the last operand are only fetched.
+      return real::Get_accumulate(operand.buffer, operand.count, operand.type, result.buffer,
+                                  result.count, result.type, call.target, disp, target.count,
+                                  target.type, operand.count > 0 ? call.op : MPI_NO_OP, call.win);
+    });
   });
+}
+
+int fetch_and_op(Call<args::FetchAndOp> call) {
+  if (call.op == MPI_NO_OP) return move_element(call, false, {{&call.buf, Access::write}});
+  return move_element(call, true, {{&call.operand, Access::read}, {&call.buf, Access::write}});
+}
+
+int compare_and_swap(Call<args::CompareAndSwap> call) {
+  return move_element(
+      call, true,
+      {{&call.operand, Access::read}, {&call.compared, Access::read}, {&call.buf, Access::write}});
 }
 
 }  // namespace sluice::rma

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 TYPES = {"size": "Size", "duration": "Duration", "switch": "bool", "text": "std::string"}
+KEYWORDS = {"auto": "automatic"}
 
 
 def header(table: configparser.ConfigParser) -> Iterator[str]:
@@ -23,7 +24,8 @@ def header(table: configparser.ConfigParser) -> Iterator[str]:
             yield f"  {TYPES[kind]} {member}{{}};"
         else:
             choice = name.title().replace("_", "")
-            yield f"  enum class {choice} {{ {kind.replace('|', ', ')} }};"
+            values = ", ".join(KEYWORDS.get(value, value) for value in kind.split("|"))
+            yield f"  enum class {choice} {{ {values} }};"
             yield f"  {choice} {member}{{}};"
         visits.append(
             f'    visit("SLUICE_{name}", "{kind}", "{table[name]["default"]}", {member});'

@@ -16,24 +16,32 @@ inline std::atomic<Count> threshold = INT_MAX;
 enum class Work { transfer, reduction };
 
 struct Limits {
-  Count limit = INT_MAX;
+  Count limit = INT_MAX;  // Where splitting starts. A sender cannot know its receiver's memory.
+  Count host_limit = INT_MAX;
+  Count gpu_limit = kHuge;
   Count chunk_setting = kHuge;
 
-  static Limits configured() {
+  static Limits configured(bool expects_to_stage) {
     const Settings& given = settings();
-    return {std::min<Count>(given.limit, INT_MAX), given.chunk != 0 ? given.chunk : kHuge};
+    const auto or_huge = [](Size size) { return size != 0 ? size : kHuge; };
+    const Count host = std::min<Count>(given.limit, INT_MAX);
+    const Count gpu = given.gpu == Settings::Gpu::off ? kHuge : or_huge(given.gpu_limit);
+    // A message below the limit is staged in one piece, with no overlap and outside the pool.
+    const Count staging = expects_to_stage ? 8 * kMiB : kHuge;
+    return {std::min({host, gpu, staging}), host, gpu, or_huge(given.chunk)};
   }
 
-  // For calls in which no other rank has a say.
-  static Limits local() {
-    return {threshold.load(std::memory_order_relaxed), configured().chunk_setting};
+  [[nodiscard]] Limits within(const Limits& other) const {
+    return {std::min(limit, other.limit), std::min(host_limit, other.host_limit),
+            std::min(gpu_limit, other.gpu_limit), std::min(chunk_setting, other.chunk_setting)};
   }
 
   // Transfers need only amortise a handshake. A reduction is fastest when its operands and the
   // MPI's temporaries stay in the cache.
-  [[nodiscard]] Count chunk(Work work) const {
+  [[nodiscard]] Count chunk(Work work, bool is_on_device = false) const {
     const Count preferred = work == Work::reduction ? 512 * kKiB : 8 * kMiB;
-    return std::min(limit, chunk_setting != kHuge ? chunk_setting : preferred);
+    return std::min({host_limit, is_on_device ? gpu_limit : kHuge,
+                     chunk_setting != kHuge ? chunk_setting : preferred});
   }
 };
 

@@ -1,5 +1,7 @@
 #include "transfer/channel.hpp"
 
+#include <cstring>
+
 #include "diagnostics/say.hpp"
 #include "mpi/failure.hpp"
 
@@ -48,6 +50,12 @@ void Channel::warn_once(Key topic, const std::string& warning) {
   if (warned_topics_.insert(topic).second) spawn(send(0, letter, sizeof letter));
 }
 
+void Channel::post_exposure(int peer, const void* exposure, std::size_t length) {
+  Letter letter{{.kind = Kind::exposure}, {}};
+  std::memcpy(letter.text.data(), exposure, length);
+  spawn(send(peer, letter, sizeof letter));
+}
+
 Task Channel::send(int peer, Letter letter, int length) {
   const auto keep_alive = shared_from_this();
   Pending sending;
@@ -91,6 +99,8 @@ void Channel::handle(const Letter& letter, int sender) {
     case Kind::keep:
     case Kind::ask:
       return hear_from_receiver(notice);
+    case Kind::exposure:
+      return on_exposure(*this, letter, sender);
     case Kind::warning:
       if (warned_topics_.insert(notice.id).second) print(letter.text.data());
   }

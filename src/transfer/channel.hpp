@@ -39,6 +39,9 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   // The first rank prints the first text that it gets on each topic.
   void warn_once(Key topic, const std::string& warning);
 
+  void post_exposure(int peer, const void* exposure, std::size_t length);
+  static inline void (*on_exposure)(Channel&, const Letter&, int sender) = nullptr;
+
   // Handles the notices that have arrived since the last round.
   void read_inbox();
 

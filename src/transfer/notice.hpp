@@ -33,6 +33,8 @@ struct Notice {
     ask,      // Has the head been matched?
     // To the first rank, which prints one for each `id`.
     warning,
+    // About the mirrors of a window.
+    exposure,
   };
 
   Kind kind = Kind::offer;
@@ -40,7 +42,8 @@ struct Notice {
   std::uint64_t id = 0;    // The sender's number for the transfer.
   Envelope envelope{};
   Count bytes = 0;
-  std::int64_t stream_tag = 0;
+  std::int32_t stream_tag = 0;
+  std::int32_t chunk = 0;  // The most that suits the memory at the ends heard so far.
 
   // A head is paired with its offer by its first eight bytes, the mark. Where two open offers
   // would share a mark, one head carries a made-up one, and the receiver puts the real word back.
@@ -48,7 +51,7 @@ struct Notice {
   std::uint64_t first_word = 0;
 };
 
-// Only a warning travels with its text.
+// Only warnings and exposures travel with the text.
 struct Letter {
   Notice notice;
   std::array<char, kSmallestSize - sizeof(Notice)> text;

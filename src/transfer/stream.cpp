@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "datatype/view.hpp"
+#include "gpu/stage.hpp"
 
 namespace sluice {
 namespace {
@@ -10,23 +11,74 @@ namespace {
 // Above this many requests, each stream makes do with one: MPICH aborts near 262,000.
 constexpr std::size_t kCrowded = 4096;
 
-// Enough chunks to hide a round trip, but few enough bytes for an MPI that packs each of them.
-Count window_for(Count chunk) { return std::clamp<Count>(16 * kMiB / chunk, 2, 64); }
+// Small enough that the first and last copy, which overlap nothing, are a small part of a message.
+constexpr Count kStagedChunk = 2 * kMiB;
 
-// Calls post(request, chunk, whether it closes a window) for each chunk.
-template <class Post>
-Task pump(Block data, Count chunk, Post post) {
-  const Count depth = window_for(chunk);
-  std::deque<Pending> window;
-  for (const Chunks::Range range : Chunks(data.size(), chunk)) {
-    while (!window.empty() && (std::ssize(window) >= depth || Pending::in_flight() > kCrowded)) {
-      co_await window.front().completion();
-      window.pop_front();
+int chunk_for(const Channel& channel, const Block& data) {
+  const bool is_on_device = gpu::is_on_device(data);
+  const bool is_staged = is_on_device && gpu::stages(gpu::Path::ordinary);
+  return narrow(std::min(channel.limits.chunk(Work::transfer, is_on_device),
+                         is_staged ? kStagedChunk : kHuge));
+}
+
+// The chunks in flight.
+class ChunkWindow {
+ public:
+  // Enough chunks to hide a round trip, but few enough bytes for an MPI that packs each of them.
+  explicit ChunkWindow(Count chunk) : depth_(std::clamp<Count>(16 * kMiB / chunk, 2, 64)) {}
+
+  [[nodiscard]] bool is_closed_by_next() const { return (added_ + 1) % depth_ == 0; }
+
+  Task make_room() {
+    while (!chunks_.empty() && (std::ssize(chunks_) >= depth_ || Pending::in_flight() > kCrowded ||
+                                gpu::pool_is_overdrawn())) {
+      co_await chunks_.front();
+      chunks_.pop_front();
     }
-    const bool closes_window = (range.first / chunk + 1) % depth == 0;
-    check(post(window.emplace_back(), View(slice(data, range.first, range.last)), closes_window));
   }
-  for (const Pending& request : window) co_await request.completion();
+
+  void add(Task chunk) {
+    chunks_.push_back(std::move(chunk));
+    ++added_;
+  }
+
+  Task drain() const {
+    for (const Task& chunk : chunks_) co_await chunk;
+  }
+
+ private:
+  Count depth_;
+  Count added_ = 0;
+  std::deque<Task> chunks_;
+};
+
+Task send_chunk(const Channel& channel, int peer, int tag, Block data,
+                [[maybe_unused]] gpu::Stage stage, bool is_synchronous) {
+  const View view(data);
+  Pending request;
+  check(request.start(is_synchronous ? real::Issend : real::Isend, view.buffer, view.count,
+                      view.type, peer, tag, channel.comm));
+  co_await request.completion();
+}
+
+Task receive_chunk(const Channel& channel, int peer, int tag, Block room) {
+  const gpu::Stage stage = gpu::Stage::for_transfer(room);
+  const View view(room);
+  Pending request;
+  check(request.start(real::Irecv, view.buffer, view.count, view.type, peer, tag, channel.comm));
+  co_await request.completion();
+  stage.start_store();
+  co_await Until([&] { return stage.is_settled(); });
+  stage.wait();
+}
+
+Task receive_chunks(const Channel& channel, int peer, int tag, Block room, Count chunk) {
+  ChunkWindow window(chunk);
+  for (const Chunks::Range range : Chunks(room.size(), chunk)) {
+    co_await window.make_room();
+    window.add(receive_chunk(channel, peer, tag, slice(room, range.first, range.last)));
+  }
+  co_await window.drain();
 }
 
 int reserve_stream_tag(Channel& channel) {
@@ -38,11 +90,14 @@ int reserve_stream_tag(Channel& channel) {
 
 }  // namespace
 
-Proposal::Proposal(Channel& channel, int peer, const Notice& offer)
+Proposal::Proposal(Channel& channel, int peer, const Notice& offer, Block offered)
     : channel_(channel),
       peer_(peer),
       offer_(offer),
+      data(std::move(offered)),
       replies(channel.open_offers[++channel.offers_made]) {
+  offer_.bytes = data.size();
+  offer_.chunk = chunk_for(channel, data);
   offer_.id = channel.offers_made;
   tell(Notice::Kind::offer);
 }
@@ -54,30 +109,36 @@ void Proposal::tell(Notice::Kind kind) {
   channel_.post(peer_, offer_);
 }
 
-Task Proposal::send(const Block& data) {
-  const int tag = narrow(replies.answer->stream_tag);
-  // Eager chunks complete unreceived, so one synchronous chunk a window holds the sender back.
-  const auto post = [this, tag](Pending& request, const View& chunk, bool closes_window) {
-    return request.start(closes_window ? real::Issend : real::Isend, chunk.buffer, chunk.count,
-                         chunk.type, peer_, tag, channel_.comm);
-  };
-  return pump(slice(data, 0, replies.answer->bytes), channel_.limits.chunk(Work::transfer), post);
+Task Proposal::send() {
+  const Notice answer = *replies.answer;
+  ChunkWindow window(answer.chunk);
+  for (const Chunks::Range range : Chunks(answer.bytes, answer.chunk)) {
+    co_await window.make_room();
+    Block chunk = slice(data, range.first, range.last);
+    gpu::Stage stage = gpu::Stage::for_transfer(chunk);
+    stage.start_fetch();
+    co_await Until([&] { return stage.is_settled(); });
+    stage.wait();
+    // Eager chunks complete unreceived, so one synchronous chunk a window holds the sender back.
+    window.add(send_chunk(channel_, peer_, answer.stream_tag, std::move(chunk), std::move(stage),
+                          window.is_closed_by_next()));
+  }
+  co_await window.drain();
 }
 
 Task accept(Channel& channel, Offer offer, Block room, int error) {
   co_await Until([&] { return channel.stream_tags.size() < kLastStreamTag; });
-  const int tag = reserve_stream_tag(channel);
-  const auto post = [&](Pending& request, const View& chunk, bool /*closes_window*/) {
-    return request.start(real::Irecv, chunk.buffer, chunk.count, chunk.type, offer.sender, tag,
-                         channel.comm);
-  };
   const Count bytes = std::min(offer.notice.bytes, room.size());
-  const Task chunks = pump(slice(room, 0, bytes), channel.limits.chunk(Work::transfer), post);
+  room = slice(room, 0, bytes);
+  const int chunk = std::min(offer.notice.chunk, chunk_for(channel, room));
+  const int tag = reserve_stream_tag(channel);
+  const Task chunks = receive_chunks(channel, offer.sender, tag, room, chunk);
   channel.post(offer.sender, {.kind = Notice::Kind::accept,
                               .error = error,
                               .id = offer.notice.id,
                               .bytes = bytes,
-                              .stream_tag = tag});
+                              .stream_tag = tag,
+                              .chunk = chunk});
   co_await Until([&] { return chunks.done(); });
   channel.stream_tags.erase(tag);
   chunks.rethrow_error();
@@ -90,13 +151,12 @@ Failure truncation(Count bytes, Count room) {
 
 Task Route::send(int peer, Block data, int tag) const {
   if (outcome_.error != MPI_SUCCESS) data = {};
-  const Notice offer{
-      .error = outcome_.error, .envelope = {context_, channel_.rank, tag}, .bytes = data.size()};
-  Proposal proposal(channel_, peer, offer);
+  const Notice offer{.error = outcome_.error, .envelope = {context_, channel_.rank, tag}};
+  Proposal proposal(channel_, peer, offer, std::move(data));
   co_await Until([&] { return proposal.replies.answer.has_value(); });
   // Truncation is the receiver's error alone.
   if (proposal.replies.answer->error != MPI_ERR_TRUNCATE) note_failure_of(*proposal.replies.answer);
-  co_await proposal.send(data);
+  co_await proposal.send();
 }
 
 Task Route::receive(int peer, Block room, int tag) const {

@@ -10,13 +10,13 @@ namespace sluice {
 // The sender's end of a transfer. Making one sends the offer.
 class Proposal : Immovable {
  public:
-  Proposal(Channel& channel, int peer, const Notice& offer);
+  Proposal(Channel& channel, int peer, const Notice& offer, Block offered);
   ~Proposal();
 
   void tell(Notice::Kind kind);
 
   // Once the offer is accepted: sends as much of the data as the receiver asked for.
-  Task send(const Block& data);
+  Task send();
 
  private:
   Channel& channel_;
@@ -24,6 +24,7 @@ class Proposal : Immovable {
   Notice offer_;
 
  public:
+  Block data;
   Replies& replies;
 };
 

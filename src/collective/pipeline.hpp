@@ -1,0 +1,59 @@
+// Makes a blocking collective in chunks, each a call of the MPI's own.
+#pragma once
+
+#include <utility>
+
+#include "collective/pacer.hpp"
+#include "comm/communicator.hpp"
+#include "gpu/stage.hpp"
+#include "mpi/failure.hpp"
+
+namespace sluice::collective {
+
+// Ranks do not know each other's kinds of memory, so they ask when that would change the chunk.
+inline Count agreed_chunk(const Communicator& comm, Work work, bool is_on_device) {
+  const Limits& limits = comm.channel->limits;
+  Count chunk = limits.chunk(work, is_on_device);
+  if (limits.chunk(work, true) != limits.chunk(work, false)) {
+    pass_on(real::Allreduce(MPI_IN_PLACE, &chunk, 1, MPI_INT64_T, MPI_MIN, comm.handle));
+  }
+  return chunk;
+}
+
+// While the MPI works on one chunk, the next is fetched from the GPU and the last is stored.
+template <class Args>
+class Pipeline {
+ public:
+  explicit Pipeline(MPI_Comm comm) : pacer_(comm) {}
+
+  void add(const Call<Args>& step, gpu::Shadows shadows) {
+    shadows.start_fetch();
+    advance();
+    next_ = step;
+    fetching_ = std::move(shadows);
+  }
+
+  int finish() {
+    advance();
+    storing_.wait();
+    return MPI_SUCCESS;
+  }
+
+ private:
+  void advance() {
+    if (next_.forwarder == nullptr) return;
+    pacer_.before_chunk();
+    fetching_.wait();
+    pass_on(next_.forward());
+    fetching_.start_store();
+    storing_.wait();
+    storing_ = std::exchange(fetching_, gpu::Shadows());
+  }
+
+  Pacer pacer_;
+  Call<Args> next_{};
+  gpu::Shadows fetching_;
+  gpu::Shadows storing_;
+};
+
+}  // namespace sluice::collective

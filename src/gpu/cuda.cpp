@@ -1,0 +1,211 @@
+#include "gpu/cuda.hpp"
+
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <array>
+
+#include "mpi/failure.hpp"
+
+namespace sluice::gpu {
+namespace {
+
+void* driver_library = nullptr;
+
+template <class Function>
+struct Entry {
+  const char* name;
+  Function* function = reinterpret_cast<Function*>(dlsym(driver_library, name));
+
+  void operator()(auto... arguments) const { accept(function(arguments...)); }
+  void accept(CUresult result) const;
+};
+
+// cuda.h renames a function to its current version, which is also the name to look up.
+#define SLUICE_CUDA_NAME(function) #function
+#define SLUICE_CUDA_ENTRY(member, function) \
+  Entry<decltype(function)> member { SLUICE_CUDA_NAME(function) }
+
+struct Driver {
+  SLUICE_CUDA_ENTRY(error_name, cuGetErrorName);
+  SLUICE_CUDA_ENTRY(attributes, cuPointerGetAttributes);
+  SLUICE_CUDA_ENTRY(push_context, cuCtxPushCurrent);
+  SLUICE_CUDA_ENTRY(pop_context, cuCtxPopCurrent);
+  SLUICE_CUDA_ENTRY(get_device, cuDeviceGet);
+  SLUICE_CUDA_ENTRY(device_attribute, cuDeviceGetAttribute);
+  SLUICE_CUDA_ENTRY(retain_primary, cuDevicePrimaryCtxRetain);
+  SLUICE_CUDA_ENTRY(release_primary, cuDevicePrimaryCtxRelease);
+  SLUICE_CUDA_ENTRY(swap_capture_mode, cuThreadExchangeStreamCaptureMode);
+  SLUICE_CUDA_ENTRY(create_stream, cuStreamCreate);
+  SLUICE_CUDA_ENTRY(destroy_stream, cuStreamDestroy);
+  SLUICE_CUDA_ENTRY(query_stream, cuStreamQuery);
+  SLUICE_CUDA_ENTRY(await_stream, cuStreamSynchronize);
+  SLUICE_CUDA_ENTRY(copy_row, cuMemcpyAsync);
+  SLUICE_CUDA_ENTRY(copy_rows, cuMemcpy2DAsync);
+  SLUICE_CUDA_ENTRY(register_memory, cuMemHostRegister);
+};
+
+const Driver& driver() { return immortal<Driver>(); }
+
+template <class Function>
+void Entry<Function>::accept(CUresult result) const {
+  if (result == CUDA_SUCCESS) return;
+  const char* error = nullptr;
+  driver().error_name.function(result, &error);
+  throw Failure{MPI_ERR_OTHER,
+                text(name, " failed with ", error != nullptr ? error : "an unknown error", " (",
+                     static_cast<int>(result),
+                     ") while copying a GPU buffer. Check that the buffer is still allocated and "
+                     "large enough, and that no earlier kernel has failed.")};
+}
+
+// Makes a context current, and allows calls that a graph capture on any thread would forbid.
+class Scope : Immovable {
+ public:
+  explicit Scope(void* context) {
+    driver().push_context(static_cast<CUcontext>(context));
+    driver().swap_capture_mode.function(&mode_);
+  }
+
+  ~Scope() {
+    CUcontext popped = nullptr;
+    driver().swap_capture_mode.function(&mode_);
+    driver().pop_context.function(&popped);
+  }
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+CUdevice device_of(const Place& place) {
+  CUdevice device = 0;
+  driver().get_device(&device, place.device);
+  return device;
+}
+
+}  // namespace
+
+bool bind_driver(void* library) {
+  driver_library = library;
+  // The newest of the entries: a driver that has it has them all.
+  return driver().release_primary.function != nullptr;
+}
+
+Place locate(Count address) {
+  unsigned type = 0;
+  unsigned is_managed = 0;
+  CUdeviceptr start = 0;
+  std::size_t size = 0;
+  Place place;
+  std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                   CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                   CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  std::array<void*, names.size()> values{&type,         &is_managed, &place.context,
+                                         &place.device, &start,      &size};
+  const CUresult result =
+      driver().attributes.function(names.size(), names.data(), values.data(), address);
+  // Any other failure means that the driver does not know the memory: it is the stub, is not
+  // initialised or is shutting down. But after a kernel's fault it cannot tell.
+  if (result >= CUDA_ERROR_ILLEGAL_ADDRESS && result <= CUDA_ERROR_LAUNCH_FAILED) {
+    driver().attributes.accept(result);
+  }
+  if (result == CUDA_SUCCESS && (is_managed != 0 || type == CU_MEMORYTYPE_DEVICE)) {
+    place.is_device = true;
+    place.range = {static_cast<Count>(start), static_cast<Count>(start + size)};
+    return place;
+  }
+  constexpr Count kPage = 4096;
+  const Count page = address - address % kPage;
+  return {.is_pinned = result == CUDA_SUCCESS && type == CU_MEMORYTYPE_HOST,
+          .range = {page, page + kPage}};
+}
+
+Stream::Stream(const Place& place) : place_(place), context_(place.context) {
+  if (context_ == nullptr) {
+    driver().retain_primary(reinterpret_cast<CUcontext*>(&context_), device_of(place));
+  }
+}
+
+// The memory of a copy must outlive it, also when an error is on its way out.
+Stream::~Stream() {
+  if (stream_ != nullptr) {
+    try {
+      const Scope scope(context_);
+      if (!is_idle_) driver().await_stream.function(static_cast<CUstream>(stream_));
+      driver().destroy_stream.function(static_cast<CUstream>(stream_));
+    } catch (const Failure&) {
+      // The context is gone, and its streams with it.
+    }
+  }
+  CUdevice device = 0;
+  if (place_.context == nullptr && driver().get_device.function(&device, place_.device) == 0) {
+    driver().release_primary.function(device);
+  }
+}
+
+void Stream::copy(const Rectangle& rectangle, Direction direction) {
+  const Scope scope(context_);
+  if (stream_ == nullptr) {
+    driver().create_stream(reinterpret_cast<CUstream*>(&stream_), CU_STREAM_DEFAULT);
+  }
+  if (rectangle.height > 1 && largest_pitch_ == 0) {
+    int pitch = 0;
+    driver().device_attribute(&pitch, CU_DEVICE_ATTRIBUTE_MAX_PITCH, device_of(place_));
+    largest_pitch_ = pitch;
+  }
+  is_idle_ = false;
+  auto* const stream = static_cast<CUstream>(stream_);
+  auto [from, to, width, height, from_pitch, to_pitch] = rectangle;
+  if (direction == Direction::to_device) {
+    std::swap(from, to);
+    std::swap(from_pitch, to_pitch);
+  }
+  if (height == 1 || std::min(from_pitch, to_pitch) < width ||
+      std::max(from_pitch, to_pitch) > largest_pitch_) {
+    for (Count row = 0; row < height; ++row) {
+      driver().copy_row(to + row * to_pitch, from + row * from_pitch, width, stream);
+    }
+    return;
+  }
+  CUDA_MEMCPY2D rows{};
+  if (direction == Direction::to_device) {
+    rows.srcMemoryType = CU_MEMORYTYPE_HOST;
+    rows.srcHost = pointer_to(from);
+    rows.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    rows.dstDevice = to;
+  } else {
+    rows.srcMemoryType = CU_MEMORYTYPE_UNIFIED;
+    rows.srcDevice = from;
+    rows.dstMemoryType = CU_MEMORYTYPE_HOST;
+    rows.dstHost = pointer_to(to);
+  }
+  rows.srcPitch = from_pitch;
+  rows.dstPitch = to_pitch;
+  rows.WidthInBytes = width;
+  rows.Height = height;
+  driver().copy_rows(&rows, stream);
+}
+
+bool Stream::is_idle() {
+  if (is_idle_) return true;
+  const Scope scope(context_);
+  const CUresult result = driver().query_stream.function(static_cast<CUstream>(stream_));
+  if (result == CUDA_ERROR_NOT_READY) return false;
+  driver().query_stream.accept(result);
+  return is_idle_ = true;
+}
+
+void Stream::wait() {
+  if (is_idle_) return;
+  const Scope scope(context_);
+  driver().await_stream(static_cast<CUstream>(stream_));
+  is_idle_ = true;
+}
+
+bool Stream::pin(void* memory, Count size) {
+  const Scope scope(context_);
+  return driver().register_memory.function(memory, size, CU_MEMHOSTREGISTER_PORTABLE) ==
+         CUDA_SUCCESS;
+}
+
+}  // namespace sluice::gpu

@@ -1,0 +1,17 @@
+// Built in place of cuda.cpp when there are no CUDA headers. No driver is ever bound, so no memory
+// is device memory and no stream is ever made.
+#include "gpu/cuda.hpp"
+
+namespace sluice::gpu {
+
+bool bind_driver(void* /*library*/) { return false; }
+Place locate(Count /*address*/) { return {}; }
+
+Stream::Stream(const Place& place) : place_(place) {}
+Stream::~Stream() = default;
+void Stream::copy(const Rectangle& /*rectangle*/, Direction /*direction*/) {}
+bool Stream::is_idle() { return is_idle_; }
+void Stream::wait() {}
+bool Stream::pin(void* /*memory*/, Count /*size*/) { return false; }
+
+}  // namespace sluice::gpu

@@ -1,0 +1,98 @@
+#include "gpu/policy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <string_view>
+
+#include "link.hpp"
+#include "settings/settings.hpp"
+
+namespace sluice::gpu {
+namespace {
+
+bool stages_ordinary_calls = false;
+bool stages_holes = false;
+Count mvapich_limit = kHuge;
+
+bool is_switched_on(const char* variable) {
+  const char* const value = std::getenv(variable);
+  return value != nullptr && parse_switch(value).value_or(true) && *value != '\0';
+}
+
+std::string library_version() {
+  constexpr int kLongestInAnyAbi = 8192;
+  std::array<char, kLongestInAnyAbi + 1> version{};
+  int length = 0;
+  real::Get_library_version(version.data(), &length);
+  return version.data();
+}
+
+// Job scripts set these variables for every MPI alike, so each counts only for its own vendor.
+bool is_cuda_mvapich(std::string_view version) {
+  return version.find("MVAPICH") != std::string_view::npos &&
+         (is_switched_on("MV2_USE_CUDA") || is_switched_on("MVP_USE_CUDA") ||
+          is_switched_on("MVP_ENABLE_GPU"));
+}
+
+bool is_cuda_aware(std::string_view version) {
+  if (version.find("CRAY") != std::string_view::npos) {
+    return is_switched_on("MPICH_GPU_SUPPORT_ENABLED");
+  }
+  if (version.find("Intel") != std::string_view::npos) {
+    const char* const mode = std::getenv("I_MPI_OFFLOAD_MODE");
+    return is_switched_on("I_MPI_OFFLOAD") && mode != nullptr && parse_choice(mode, "cuda|auto");
+  }
+  const auto query = reinterpret_cast<int (*)()>(sluice_mpi_function("MPIX_Query_cuda_support"));
+  if (query == nullptr) return is_cuda_mvapich(version);
+  // Before version 5, Open MPI answers for its build, even when CUDA is switched off.
+  const auto* const switched_on = static_cast<const bool*>(sluice_mpi_object("opal_cuda_support"));
+  const auto* const built_in =
+      static_cast<const bool*>(sluice_mpi_object("opal_built_with_cuda_support"));
+  const bool is_old = version.find("Open MPI v3") == 0 || version.find("Open MPI v4") == 0;
+  if (is_old && built_in != nullptr && *built_in && switched_on != nullptr) return *switched_on;
+  return query() != 0;
+}
+
+Count gpudirect_limit() {
+  constexpr Count kMvapichDefault = 8192;
+  for (const char* variable : {"MV2_GPUDIRECT_LIMIT", "MVP_GPUDIRECT_LIMIT"}) {
+    const char* const value = std::getenv(variable);
+    if (const auto size = parse_size(value != nullptr ? value : "")) {
+      return std::max(*size, kSmallestSize);
+    }
+  }
+  return kMvapichDefault;
+}
+
+}  // namespace
+
+void choose_policy() {
+  using Mode = Settings::Gpu;
+  const Mode mode = settings().gpu;
+  if (mode == Mode::off) return;
+  const std::string version = library_version();
+  stages_holes = mode != Mode::direct;
+  stages_ordinary_calls = mode == Mode::stage || (stages_holes && !is_cuda_aware(version));
+  if (is_cuda_mvapich(version)) mvapich_limit = gpudirect_limit();
+  start_watching_for_driver();
+}
+
+bool stages(Path path) {
+  // The driver is asked for first, because that also resets the tripwire.
+  return driver_is_loaded() && (path == Path::hole ? stages_holes : stages_ordinary_calls);
+}
+
+bool expects_to_stage() {
+  return stages_ordinary_calls && (settings().gpu == Settings::Gpu::stage || program_uses_cuda());
+}
+
+Count vendor_rma_limit() { return mvapich_limit; }
+
+bool is_builtin(MPI_Op op) {
+  const std::array builtin{MPI_SUM,  MPI_MAX,  MPI_MIN, MPI_PROD, MPI_BAND,   MPI_BOR,
+                           MPI_BXOR, MPI_LAND, MPI_LOR, MPI_LXOR, MPI_MINLOC, MPI_MAXLOC};
+  return std::find(builtin.begin(), builtin.end(), op) != builtin.end();
+}
+
+}  // namespace sluice::gpu

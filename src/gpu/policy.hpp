@@ -1,0 +1,42 @@
+// Which calls the MPI can be trusted with device pointers for. When in doubt, Sluice stages.
+#pragma once
+
+#include "gpu/driver.hpp"
+#include "mpi/call.hpp"
+
+namespace sluice::gpu {
+
+// CUDA-aware MPIs have holes: calls in which they still touch the buffer from the host.
+enum class Path { ordinary, hole };
+
+// Once the MPI is up.
+void choose_policy();
+
+bool stages(Path path);
+
+// Whether this rank is likely to stage its messages, as far as can be told at Init.
+bool expects_to_stage();
+
+// The GPU-direct limit of a CUDA-enabled MVAPICH, above which its one-sided calls fail; or kHuge.
+Count vendor_rma_limit();
+
+bool is_builtin(MPI_Op op);
+
+template <class Args>
+Path path_of(const Call<Args>& call) {
+  constexpr bool kIsFile = requires { call.file; };
+  constexpr bool kIsPointToPoint =
+      std::is_same_v<Args, args::Send> || std::is_same_v<Args, args::Recv> ||
+      std::is_same_v<Args, args::Mrecv> || std::is_same_v<Args, args::Sendrecv> ||
+      std::is_same_v<Args, args::SendrecvReplace>;
+  bool is_hole = kIsFile || (!kIsPointToPoint && call.form != Form::blocking);
+  if constexpr (requires { call.op; }) {
+    constexpr bool kIsCollective = requires { call.comm; };
+    is_hole = is_hole || !kIsCollective || !is_builtin(call.op);
+  } else if constexpr (std::is_same_v<Args, args::CompareAndSwap>) {
+    is_hole = true;
+  }
+  return is_hole ? Path::hole : Path::ordinary;
+}
+
+}  // namespace sluice::gpu

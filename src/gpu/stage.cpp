@@ -1,0 +1,116 @@
+#include "gpu/stage.hpp"
+
+#include <cstddef>
+
+#include "mpi/failure.hpp"
+
+namespace sluice::gpu {
+
+Stage Stage::packed(const Block& data) {
+  Stage stage;
+  stage.state_ = std::make_unique<State>(data, data.size());
+  return stage;
+}
+
+Stage Stage::shadow(const Block& data) {
+  // The margins keep the alignment, and hold the padding that an MPI may copy with an element.
+  constexpr Count kMargin = alignof(std::max_align_t);
+  const Span span = span_of(data);
+  const Count first = span.first - span.first % kMargin;
+  Stage stage;
+  stage.state_ = std::make_unique<State>(data, span.last + kMargin - first);
+  stage.state_->is_packed = false;
+  stage.state_->distance = stage.state_->memory.address() - first;
+  return stage;
+}
+
+Stage Stage::for_transfer(Block& data) {
+  if (!must_stage(data, Path::ordinary)) return {};
+  Stage stage = packed(data);
+  data = stage.host();
+  return stage;
+}
+
+Block Stage::host() const {
+  if (!state_) return {};
+  return state_->is_packed ? bytes_at(state_->memory.address(), state_->data.size())
+                           : shifted(state_->data, state_->distance);
+}
+
+void Stage::start_fetch() const {
+  if (state_) start(state_->data, Direction::to_host);
+}
+
+void Stage::start_store(Count bytes) const {
+  if (!state_) return;
+  const Block& data = state_->data;
+  start(bytes < data.size() ? slice(data, 0, bytes) : data, Direction::to_device);
+}
+
+void Stage::start(const Block& data, Direction direction) const {
+  if (state_->is_packed) {
+    state_->copies.start_packed(data, state_->memory.address(), direction);
+  } else {
+    state_->copies.start_shifted(data, state_->distance, direction);
+  }
+}
+
+bool Stage::is_settled() const {
+  try {
+    return !state_ || state_->copies.are_done();
+  } catch (const Failure&) {
+    state_->error = std::current_exception();
+    return true;
+  }
+}
+
+void Stage::wait() const {
+  if (!state_) return;
+  if (state_->error) std::rethrow_exception(std::exchange(state_->error, nullptr));
+  state_->copies.wait();
+}
+
+void Stage::fetch() const {
+  start_fetch();
+  wait();
+}
+
+void Stage::store(Count bytes) const {
+  start_store(bytes);
+  wait();
+}
+
+void Shadows::add(void*& buffer, const Block& data, bool is_read, Count bytes_written) {
+  if (!must_stage(data, path_)) return;
+  add(Stage::shadow(data), is_read, bytes_written);
+  buffer = pointer_to(address_of(buffer) + entries_.back().stage.distance());
+}
+
+void Shadows::add(Stage stage, bool is_read, Count bytes_written) {
+  entries_.push_back({std::move(stage), is_read, bytes_written});
+}
+
+Count Shadows::bytes() const {
+  Count total = 0;
+  for (const Entry& entry : entries_) total += entry.stage.host().size();
+  return total;
+}
+
+void Shadows::start_fetch() const {
+  for (const Entry& entry : entries_) {
+    if (entry.is_read) entry.stage.start_fetch();
+  }
+}
+
+void Shadows::start_store(Count bytes_received) const {
+  for (const Entry& entry : entries_) {
+    entry.stage.start_store(entry.bytes_written == kAsReceived ? bytes_received
+                                                               : entry.bytes_written);
+  }
+}
+
+void Shadows::wait() const {
+  for (const Entry& entry : entries_) entry.stage.wait();
+}
+
+}  // namespace sluice::gpu

@@ -1,0 +1,187 @@
+// Makes and synchronises windows, which is when staged results and mirrors are brought up to date.
+#include <array>
+
+#include "comm/channels.hpp"
+#include "mpi/failure.hpp"
+#include "progress/driver.hpp"
+#include "rma/calls.hpp"
+#include "rma/window.hpp"
+
+namespace sluice::rma {
+namespace {
+
+bool needs_mirror(const void* base, Count size) {
+  return size > 0 && gpu::must_stage(bytes_at(address_of(base), size), gpu::Path::ordinary);
+}
+
+std::unique_ptr<Window> window_over(const auto& call) {
+  auto window = std::make_unique<Window>();
+  window->set_group(communicator_for(call.name, call.comm, false));
+  return window;
+}
+
+// The record stays valid until the program frees the window.
+Window& locked_lookup(MPI_Win handle) {
+  const Lock lock;
+  return window_of(handle);
+}
+
+int complete(const auto& call, int target) {
+  complete_operations(call.win, target, [&] { return call.forward(); });
+  return MPI_SUCCESS;
+}
+
+int count_locks(MPI_Win handle, int result, int change) {
+  const Lock lock;
+  if (result == MPI_SUCCESS) window_of(handle).locks += change;
+  return result;
+}
+
+void for_each_mirror(MPI_Win handle, void (Mirror::*action)() const) {
+  const Lock lock;
+  for (const Mirror& mirror : window_of(handle).mirrors) (mirror.*action)();
+}
+
+}  // namespace
+
+int create(Call<args::WinCreate> call) {
+  if (call.support == Support::narrowed) narrow(call.unit);
+  std::unique_ptr<Window> window = window_over(call);
+  std::array<int, 2> ranks{};
+  auto& [with_device_memory, with_mirrors] = ranks;
+  with_device_memory = call.size > 0 && gpu::is_device_address(address_of(call.base)) ? 1 : 0;
+  if (needs_mirror(call.base, call.size)) {
+    const Lock lock;
+    call.base = pointer_to(window->add_mirror(address_of(call.base), call.size).region().host);
+    call.size *= 2;
+    with_mirrors = 1;
+  }
+  pass_on(call.forward());
+  pass_on(real::Allreduce(MPI_IN_PLACE, ranks.data(), 2, MPI_INT, MPI_SUM, call.comm));
+  window->has_device_memory = with_device_memory > 0;
+  progress_until_locked([&] { return window->mirrors_known() == ranks[1] && window->is_heard(); });
+  const Lock lock;
+  remember_window(*call.made, std::move(window));
+  return MPI_SUCCESS;
+}
+
+int create_dynamic(Call<args::WinCreateDynamic> call) {
+  std::unique_ptr<Window> window = window_over(call);
+  pass_on(call.forward());
+  // What a target has attached is not known, so it may be device memory.
+  window->is_dynamic = window->has_device_memory = true;
+  const Lock lock;
+  if (has_driver) start_driver(true);
+  remember_window(*call.made, std::move(window));
+  return MPI_SUCCESS;
+}
+
+// Origins name the device's address, and must know to turn it into the mirror's.
+int attach(Call<args::WinAttach> call) {
+  Window& window = locked_lookup(call.win);
+  if (!window.is_dynamic || !needs_mirror(call.base, call.size)) return call.forward();
+  if (!has_driver) {
+    throw Failure{
+        MPI_ERR_RMA_ATTACH,
+        "this MPI cannot serve GPU memory, and Sluice cannot mirror it without its helper "
+        "thread. Unset SLUICE_PROGRESS_THREAD, or use MPI_Win_create."};
+  }
+  {
+    const Lock lock;
+    call.base = pointer_to(window.add_mirror(address_of(call.base), call.size).region().host);
+  }
+  call.size *= 2;
+  const int result = call.forward();
+  progress_until_locked([&] { return window.is_heard(); });
+  return result;
+}
+
+int detach(Call<args::WinDetach> call) {
+  Window& window = locked_lookup(call.win);
+  const auto find = [&]() -> const Mirror* {
+    const Lock lock;
+    for (const Mirror& mirror : window.mirrors) {
+      if (mirror.region().device == address_of(call.base)) return &mirror;
+    }
+    return nullptr;
+  };
+  const Mirror* const mirror = find();
+  if (mirror == nullptr) return call.forward();
+  call.base = pointer_to(mirror->region().host);
+  pass_on(call.forward());
+  {
+    const Lock lock;
+    window.remove_mirror(*mirror);
+  }
+  progress_until_locked([&] { return window.is_heard(); });
+  return MPI_SUCCESS;
+}
+
+int get_attribute(Call<args::WinGetAttr> call) {
+  pass_on(call.forward());
+  const Window& window = locked_lookup(call.win);
+  if (window.is_dynamic || window.mirrors.empty()) return MPI_SUCCESS;
+  const Region& region = window.mirrors.front().region();
+  auto* const value = static_cast<const void**>(call.value);
+  if (call.key == MPI_WIN_BASE) *value = pointer_to(region.device);
+  if (call.key == MPI_WIN_SIZE) *value = &region.size;
+  return MPI_SUCCESS;
+}
+
+int free(Call<args::WinFree> call) {
+  require(call.handle != nullptr, MPI_ERR_ARG);
+  // Forgotten first, as another thread may get the same handle at once.
+  MPI_Win handle = *call.handle;
+  const auto forget = [&] {
+    const Lock lock;
+    return forget_window(handle);
+  };
+  std::unique_ptr<Window> window = forget();
+  const int result = call.forward();
+  {
+    const Lock lock;
+    if (result != MPI_SUCCESS) remember_window(handle, std::move(window));
+    window.reset();
+  }
+  close_unused_channels();
+  return result;
+}
+
+int fence(Call<args::WinFence> call) {
+  complete(call, MPI_ANY_SOURCE);
+  const Lock lock;
+  Window& window = window_of(call.win);
+  ++window.fences;
+  if (window.mirrors.empty()) return MPI_SUCCESS;
+  for_each_mirror(call.win, &Mirror::write_back);
+  if ((call.assertion & MPI_MODE_NOSUCCEED) == 0) for_each_mirror(call.win, &Mirror::refresh);
+  window.announce_fence();
+  return MPI_SUCCESS;
+}
+
+int post(Call<args::WinPost> call) {
+  for_each_mirror(call.win, &Mirror::refresh);
+  return call.forward();
+}
+
+int wait(Call<args::WinAll> call) {
+  pass_on(call.forward());
+  for_each_mirror(call.win, &Mirror::write_back);
+  return MPI_SUCCESS;
+}
+
+int test(Call<args::WinTest> call) {
+  pass_on(call.forward());
+  if (*call.flag != 0) for_each_mirror(call.win, &Mirror::write_back);
+  return MPI_SUCCESS;
+}
+
+int complete_all(Call<args::WinAll> call) { return complete(call, MPI_ANY_SOURCE); }
+int complete_one(Call<args::WinOne> call) { return complete(call, call.target); }
+
+int lock(Call<args::WinLock> call) { return count_locks(call.win, call.forward(), 1); }
+int lock_all(Call<args::WinFence> call) { return count_locks(call.win, call.forward(), 1); }
+int unlock(Call<args::WinOne> call) { return count_locks(call.win, complete_one(call), -1); }
+int unlock_all(Call<args::WinAll> call) { return count_locks(call.win, complete_all(call), -1); }
+
+}  // namespace sluice::rma

@@ -1,0 +1,74 @@
+// One Put, Get or accumulate, cut into chunks. An accumulate is cut between elements, which keeps
+// each one atomic; its chunks are issued in order, which keeps the order between calls.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "datatype/decode.hpp"
+#include "datatype/view.hpp"
+#include "rma/window.hpp"
+
+namespace sluice::rma {
+
+struct Target {
+  MPI_Win window;
+  int rank;
+  MPI_Aint displacement;
+  Count count;
+  MPI_Datatype type;
+  bool is_written;
+};
+
+// The data at one end, with the leaves that the MPI is to see, and as bytes to copy.
+struct Data {
+  Block typed;
+  Block bytes;
+  Access access = Access::read;
+  bool is_staged = false;
+};
+
+// Whether a call that is below every limit needs Sluice on account of its target.
+bool is_mirrored(MPI_Win window, int rank);
+
+class Transfer {
+ public:
+  Transfer(const CallInfo& call, gpu::Path path, const Target& target, Leaves leaves);
+
+  // A buffer at the origin.
+  Data origin(const void* buffer, Count count, MPI_Datatype type, Access access);
+
+  [[nodiscard]] Count target_size() const { return target_data_.typed.size(); }
+
+  // Whether the MPI can take a call of this many bytes as the program made it.
+  [[nodiscard]] bool is_harmless(Count bytes) const;
+
+  // Calls issue(range, displacement, target) for each chunk of the first `bytes`. The displacement
+  // unit is unknown here, so a chunk's offset is in its datatype.
+  using Issue = std::function<int(Chunks::Range, MPI_Aint, const View&)>;
+  int run(Count bytes, const Issue& issue);
+
+  // The part of an origin buffer for the MPI to use in a chunk.
+  Block lend(const Data& data, Chunks::Range range);
+
+ private:
+  void find_mirror(const Window& window);
+  [[nodiscard]] Count limit() const;
+  [[nodiscard]] Count chunk() const;
+  void mark_written(Chunks::Range range) const;
+  void flush();
+
+  const CallInfo& call_;
+  gpu::Path path_;
+  Target target_;
+  Leaves leaves_;
+  Data target_data_;
+  Limits limits_;
+  std::optional<Region> mirror_;
+  bool touches_device_ = false;
+  bool is_passive_ = false;
+  bool is_staged_ = false;
+  Count unflushed_bytes_ = 0;
+};
+
+}  // namespace sluice::rma
