@@ -6,6 +6,8 @@ import pytest
 from harness import Transport
 
 SOURCE = Path(__file__).with_name("bindings.f90")
+# An old MPI's prefix holds a libgfortran that does not fit the system's compiler.
+FLAGS = ["-ffree-line-length-none", "-static-libgfortran"]
 
 
 @pytest.mark.parametrize("binding", ["MPIF_H", "USE_MPI", "USE_MPI_F08"])
@@ -13,7 +15,7 @@ def test_a_binding_is_split(mpi, binding):
     if mpi.standard_abi or (mpi.family == "intel" and binding != "MPIF_H"):
         pytest.skip("this MPI comes without the binding")
     try:
-        program = mpi.compile(SOURCE, flags=[f"-D{binding}", "-ffree-line-length-none"])
+        program = mpi.compile(SOURCE, flags=[f"-D{binding}", *FLAGS])
     except RuntimeError as error:
         if "module file" not in str(error):
             raise

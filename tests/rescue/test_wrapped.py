@@ -23,7 +23,7 @@ def test_displacements_are_repaired_with_one_warning(run, scenario):
 
 @pytest.mark.big
 def test_displacements_from_fortran_are_repaired(mpi):
-    program = mpi.compile(HERE / "wrapped.f90", flags=["-fwrapv"])
+    program = mpi.compile(HERE / "wrapped.f90", flags=["-fwrapv", "-static-libgfortran"])
     assert_fails(mpi.run(program, 3, sluice=False))
     assert_repaired(mpi.run(program, 3), "gatherv")
 
