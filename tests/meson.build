@@ -13,6 +13,7 @@ foreach mpi : mpis
 endforeach
 
 subdir('harness')
+subdir('unit')
 subdir('transport')
 subdir('launch')
 subdir('rescue')

@@ -1,0 +1,61 @@
+#!/usr/bin/env python3
+"""Prints docs/calls.md from the table of calls."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+
+from table import Function, read_families
+
+# By the namespace of a family's function in the engine.
+GROUPS = {
+    "p2p": "Point-to-point",
+    "collective": "Collectives",
+    "rma": "One-sided",
+    "file": "Files",
+    "large_count": "Large counts in datatypes, statuses and buffers",
+    "request": "Requests, and objects that they may need",
+    "comm": "Communicators",
+    "lifecycle": "Start and end",
+}
+
+OPENING = """\
+# Calls
+
+<!-- Written by interpose/document.py. -->
+
+Sluice exports each of these as `MPI_Name` and `PMPI_Name`. [Limits](limits.md) has the MPIs that
+it serves, and the few cases in which a call is not split.
+
+- `[_c]`: the large-count form is covered too.
+- `*`: Sluice supplies the call on an MPI that lacks it, as it does every `_c` form.
+
+A C program gets the large-count calls on an MPI 3 library from `<sluice/large_count.h>`:
+
+```sh
+mpicc app.c $(pkg-config --cflags --libs sluice)
+```"""
+
+
+def label(function: Function) -> str:
+    has_wide_form = any(other.wide for other in function.family.functions)
+    return f"`{function.name}{'[_c]' * has_wide_form}`" + "\\*" * function.optional
+
+
+def page() -> Iterator[str]:
+    yield OPENING
+    for namespace, title in GROUPS.items():
+        labels = [
+            label(function)
+            for family in read_families()
+            if str(family.engine).startswith(f"{namespace}::")
+            for function in family.functions
+            if not function.wide
+        ]
+        yield f"\n## {title}\n"
+        yield textwrap.fill(", ".join(labels), width=100)
+
+
+if __name__ == "__main__":
+    print("\n".join(page()))

@@ -1,0 +1,65 @@
+#include "settings/settings.hpp"
+
+#include <array>
+#include <catch2/catch.hpp>
+
+#include "settings/limits.hpp"
+
+namespace sluice {
+namespace {
+
+using Catch::Contains;
+
+Configuration given(const char* entry) {
+  const std::array<const char*, 3> environment{"PATH=/bin", entry, nullptr};
+  return read_configuration(environment.data());
+}
+
+TEST_CASE("sizes are read as people spell them", "[settings]") {
+  const auto [spelling, bytes] = GENERATE(table<const char*, Count>({{"65536", 65536},
+                                                                     {"64k", 65536},
+                                                                     {"64KiB", 65536},
+                                                                     {" 64 kib\r", 65536},
+                                                                     {"64kB", 64000},
+                                                                     {"1.5 GB", 1500000000},
+                                                                     {"1.5G", 3 << 29},
+                                                                     {"256B", 256},
+                                                                     {"2t", Count{1} << 41}}));
+  CHECK(parse_size(spelling) == bytes);
+}
+
+TEST_CASE("a bad size names the variable, the value and an example", "[settings]") {
+  const std::string value = GENERATE("lots", "64q", "-1", "255", "0", "1,5G", "nan", "64k 2", "k");
+  const Configuration read = given(("SLUICE_LIMIT=" + value).c_str());
+  CHECK_THAT(read.errors,
+             Contains("SLUICE_LIMIT=" + value + " ") && Contains("SLUICE_LIMIT=64MiB"));
+  CHECK(read.settings.limit == Count{1} << 30);
+}
+
+TEST_CASE("the other types of setting", "[settings]") {
+  CHECK(given("SLUICE_START_TIMEOUT=1.5m").settings.start_timeout == std::chrono::seconds(90));
+  CHECK(given("SLUICE_START_TIMEOUT=2").settings.start_timeout == std::chrono::seconds(2));
+  CHECK(given("SLUICE_LOG=YES").settings.log);
+  CHECK_FALSE(given("SLUICE_PROGRESS_THREAD=0").settings.progress_thread);
+  CHECK(given("SLUICE_UNWRAP=All").settings.unwrap == Settings::Unwrap::all);
+  CHECK_THAT(given("SLUICE_UNWRAP=some").errors, Contains("none|displacements|all"));
+  CHECK(given("SLUICE_LIMIT=").errors.empty());
+}
+
+TEST_CASE("a misspelt name draws the nearest real one", "[settings]") {
+  const char* const entry = GENERATE("SLUICE_LIMT=1k", "SLUICE_limit=1k", "SLUICE_LIMITS=1k");
+  const Configuration read = given(entry);
+  CHECK_THAT(read.warnings, Contains("Did you mean SLUICE_LIMIT?"));
+  CHECK(read.errors.empty());
+  CHECK(read.settings.limit == Count{1} << 30);
+}
+
+TEST_CASE("a chunk respects the limit of its memory, whatever is asked for", "[settings]") {
+  const Limits limits{
+      .limit = kKiB, .host_limit = kMiB, .gpu_limit = kKiB, .chunk_setting = 4 * kMiB};
+  CHECK(limits.chunk(Work::transfer) == kMiB);
+  CHECK(limits.chunk(Work::reduction, true) == kKiB);
+}
+
+}  // namespace
+}  // namespace sluice
