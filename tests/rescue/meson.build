@@ -6,6 +6,7 @@ foreach abi, compile_args : abi_compile_args
     'oversized.c',
     'wrapped.c',
     '../bench/memory.c',
+    '../bench/speed.c',
     large_count_header,
     c_args: compile_args,
     include_directories: large_count_include,
