@@ -2,7 +2,9 @@
 
 #include <cstring>
 
+#include "diagnostics/watchdog.hpp"
 #include "link.hpp"
+#include "settings/settings.hpp"
 
 const char* sluice_bind() {
   for (const sluice::Import& wanted : sluice::imports()) {
@@ -15,7 +17,18 @@ const char* sluice_bind() {
 
 void* sluice_entry(const char* name) {
   for (const sluice::Export& offered : sluice::exports()) {
-    if (std::strcmp(offered.name, name) == 0) return offered.entry;
+    if (std::strcmp(offered.name, name) != 0) continue;
+    return offered.entry != nullptr ? offered.entry : sluice_mpi_function(name);
   }
   return nullptr;
+}
+
+sluice::Scrutiny sluice_scrutiny() {
+  using sluice::Scrutiny;
+  if (sluice::settings().watchdog.count() > 0) return Scrutiny::watch;
+  return sluice::settings().explain_crashes ? Scrutiny::note_buffers : Scrutiny::none;
+}
+
+int sluice_watch(const sluice::CallRecord& call, void* entry) {
+  return sluice::watch_call(call, entry);
 }

@@ -8,6 +8,8 @@
 #include "collective/weight.hpp"
 #include "comm/calls.hpp"
 #include "datatype/large_count.hpp"
+#include "diagnostics/check.hpp"
+#include "diagnostics/crash.hpp"
 #include "diagnostics/raise.hpp"
 #include "file/calls.hpp"
 #include "gpu/concern.hpp"
@@ -55,7 +57,8 @@ bool needs_no_engine(const Call<Args>& call) {
 template <class Args>
 [[gnu::noinline]] int dispatch(const Call<Args>& call, int (*engine)(Call<Args>)) {
   try {
-    if (needs_no_engine(call)) return call.forward();
+    if (needs_no_engine(call) || is_only_checked(call)) return call.forward();
+    const InEngine in_engine(call.name);
     return engine(call);
   } catch (const Unsplittable& reason) {
     return call.support == Support::native ? call.forward() : raise_for(call, {reason.error, ""});

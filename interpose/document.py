@@ -18,6 +18,7 @@ GROUPS = {
     "request": "Requests, and objects that they may need",
     "comm": "Communicators",
     "lifecycle": "Start and end",
+    "": "Forwarded as they are, and exported for the watchdog",
 }
 
 OPENING = """\
@@ -49,7 +50,7 @@ def page() -> Iterator[str]:
         labels = [
             label(function)
             for family in read_families()
-            if str(family.engine).startswith(f"{namespace}::")
+            if (family.engine or "").partition("::")[0] == namespace
             for function in family.functions
             if not function.wide
         ]

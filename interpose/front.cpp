@@ -18,6 +18,8 @@ namespace {
 
 MpiLibrary mpi;
 decltype(&sluice_entry) back_end = nullptr;
+decltype(&sluice_watch) watcher = nullptr;
+Scrutiny wanted_scrutiny = Scrutiny::none;
 
 // The MPI cannot be asked, so that one rank speaks for the job; the launcher can.
 bool is_first_rank() {
@@ -64,6 +66,9 @@ void attach() {
   const auto bind = reinterpret_cast<decltype(&sluice_bind)>(dlsym(library, "sluice_bind"));
   if (const char* missing = bind()) return stand_aside("it lacks ", missing);
   back_end = reinterpret_cast<decltype(back_end)>(dlsym(library, "sluice_entry"));
+  watcher = reinterpret_cast<decltype(watcher)>(dlsym(library, "sluice_watch"));
+  wanted_scrutiny =
+      reinterpret_cast<decltype(&sluice_scrutiny)>(dlsym(library, "sluice_scrutiny"))();
 }
 
 }  // namespace
@@ -80,7 +85,13 @@ void* resolve(const char* name) {
   return function;
 }
 
+Scrutiny scrutiny() { return wanted_scrutiny; }
+
+int watch(const CallRecord& call, void* entry) { return watcher(call, entry); }
+
 }  // namespace sluice::front
+
+sluice::ThreadNotes* sluice_thread_notes() { return &sluice::front::thread_notes; }
 
 void* sluice_mpi_function(const char* name) {
   void* own = dlsym(sluice::front::mpi.handle, name);

@@ -3,19 +3,26 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
+#include <cstddef>
+
+#include "record.hpp"
 
 #pragma GCC visibility push(hidden)
 
 namespace sluice::front {
 
-// Every MPI argument travels in one general register or stack slot, whatever its type.
-using Word = std::uintptr_t;
-
 // The function that serves the call of this PMPI_ name in this process.
 void* resolve(const char* name);
 
-template <const char* Name, class... Words>
+// These hold once resolve() has returned.
+Scrutiny scrutiny();
+int watch(const CallRecord& call, void* entry);
+
+// In the static TLS block, which takes no call to reach and is safe in a signal handler.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadNotes thread_notes{};
+
+// `Noted` has a bit for each argument that describes a buffer.
+template <const char* Name, int Number, unsigned Noted, class... Words>
 class Slot {
  public:
   static int call(Words... words) { return target_.load(std::memory_order_acquire)(words...); }
@@ -24,11 +31,38 @@ class Slot {
   using Function = int (*)(Words...);
 
   static int first_call(Words... words) {
-    target_.store(reinterpret_cast<Function>(resolve(Name)), std::memory_order_release);
+    const auto entry = reinterpret_cast<Function>(resolve(Name));
+    entry_.store(entry, std::memory_order_relaxed);
+    Function target = scrutiny() == Scrutiny::watch ? watched : entry;
+    if constexpr (Noted != 0) {
+      if (scrutiny() == Scrutiny::note_buffers) target = noted;
+    }
+    target_.store(target, std::memory_order_release);
     return call(words...);
   }
 
+  // The MPI is reached by a tail call, so after a crash its arguments exist nowhere else.
+  static int noted(Words... words) {
+    note(words...);
+    return entry_.load(std::memory_order_relaxed)(words...);
+  }
+
+  static int watched(Words... words) {
+    if constexpr (Noted != 0) note(words...);
+    return watch({Number, {words...}},
+                 reinterpret_cast<void*>(entry_.load(std::memory_order_relaxed)));
+  }
+
+  [[gnu::always_inline]] static void note(Words... words) {
+    thread_notes.last_with_buffers.number = Number;
+    std::size_t index = 0;
+    (((Noted >> index & 1) != 0 ? void(thread_notes.last_with_buffers.words[index++] = words)
+                                : void(index++)),
+     ...);
+  }
+
   static constinit inline std::atomic<Function> target_{first_call};
+  static constinit inline std::atomic<Function> entry_{};
 };
 
 }  // namespace sluice::front

@@ -11,18 +11,19 @@ from table import Family, Function, Use, read_families, read_uses
 
 FAMILIES = read_families()
 FUNCTIONS = [function for family in FAMILIES for function in family.functions]
+SERVED = [function for function in FUNCTIONS if function.family.engine]
 USES = read_uses()
-REAL = [Use(function.name, function.signature, True) for function in FUNCTIONS] + USES
+REAL = [Use(function.name, function.signature, True) for function in SERVED] + USES
 
 
 def front_entries() -> Iterator[str]:
     yield '#include "front.hpp"'
-    yield "using sluice::front::Word;"
-    for function in FUNCTIONS:
+    yield "using sluice::Word;"
+    for number, function in enumerate(FUNCTIONS, 1):
         name = function.name
         words = [f"Word {param.name}" for param in function.params]
         names = ", ".join(param.name for param in function.params)
-        slot = ", ".join([f"k{name}"] + ["Word"] * len(words))
+        slot = ", ".join([f"k{name}, {number}, {function.noted}"] + ["Word"] * len(words))
         yield f'static constexpr char k{name}[] = "PMPI_{name}";'
         yield f'extern "C" int PMPI_{name}({", ".join(words)}) {{'
         yield f"  return sluice::front::Slot<{slot}>::call({names});"
@@ -44,7 +45,7 @@ def args_header() -> Iterator[str]:
     yield '#include "base/int_array.hpp"'
     yield '#include "mpi/abi.hpp"'
     yield "namespace sluice::args {"
-    for family in {family.struct: family for family in FAMILIES}.values():
+    for family in {family.struct: family for family in FAMILIES if family.engine}.values():
         members = " ".join(f"{param.kind.engine} {param.name};" for param in family.params)
         yield f"struct {family.struct} {{ {members} }};"
     yield "}"
@@ -95,7 +96,7 @@ def back_entries() -> Iterator[str]:
     yield '#include "dispatch.hpp"'
     yield "namespace sluice {"
     yield "namespace {"
-    for function in FUNCTIONS:
+    for function in SERVED:
         yield from forwarder(function)
         yield from entry(function)
     yield "const Import kImports[] = {"
@@ -105,7 +106,9 @@ def back_entries() -> Iterator[str]:
     yield "};"
     yield "const Export kExports[] = {"
     for function in FUNCTIONS:
-        yield f'  {{"PMPI_{function.name}", reinterpret_cast<void*>(entry_{function.name})}},'
+        name = function.name
+        address = f"reinterpret_cast<void*>(entry_{name})" if function.family.engine else "nullptr"
+        yield f'  {{"PMPI_{name}", {address}, "{function.signature}", {function.noted}}},'
     yield "};"
     yield "}"
     yield "std::span<const Import> imports() { return kImports; }"

@@ -1,6 +1,8 @@
 // What the front and a back end call in each other.
 #pragma once
 
+#include "record.hpp"
+
 #pragma GCC visibility push(default)
 
 extern "C" {
@@ -11,11 +13,18 @@ void* sluice_mpi_function(const char* name);
 // Front: one of the MPI's global objects, at the address that the program uses for it.
 void* sluice_mpi_object(const char* name);
 
+// Front: those of the calling thread. Async-signal-safe.
+sluice::ThreadNotes* sluice_thread_notes();
+
 // Back end: binds to the MPI. Returns the name of a function that it cannot do without, or null.
 const char* sluice_bind();
 
 // Back end: the entry point for a PMPI_ name.
 void* sluice_entry(const char* name);
+
+// Back end: what the settings ask of the front, and where a watched call goes.
+sluice::Scrutiny sluice_scrutiny();
+int sluice_watch(const sluice::CallRecord& call, void* entry);
 }
 
 #pragma GCC visibility pop

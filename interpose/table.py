@@ -58,7 +58,7 @@ class Family:
 
     struct: str
     params: list[Param]
-    engine: str
+    engine: str | None
     fast: str | None
     functions: list[Function] = field(default_factory=list)
 
@@ -86,6 +86,19 @@ class Function:
     def signature(self) -> str:
         return ", ".join(f"{param.type(self.wide)} {param.name}" for param in self.params)
 
+    @property
+    def noted(self) -> int:
+        """A bit for each parameter that describes a local buffer, to be kept for a crash."""
+        types = [param.kind.engine for param in self.params]
+        if "void*" not in types or not any("MPI_Datatype" in name for name in types):
+            return 0
+        return sum(
+            1 << place
+            for place, param in enumerate(self.params)
+            if param.kind.engine in ("void*", "Count", "MPI_Datatype")
+            and not param.name.startswith("target")
+        )
+
 
 @dataclass(frozen=True)
 class Use:
@@ -111,7 +124,8 @@ def inherited_keys(table: configparser.ConfigParser, section: str) -> dict[str, 
 
 def read_family(table: configparser.ConfigParser, section: str) -> Family:
     keys = inherited_keys(table, section)
-    family = Family(keys["struct"], parse_params(keys["params"]), keys["engine"], keys.get("fast"))
+    params = parse_params(keys["params"])
+    family = Family(keys["struct"], params, keys.get("engine"), keys.get("fast"))
     has_wide_form = any(param.kind.plain != param.kind.wide for param in family.params)
     for form, added in FORMS.items():
         has_status = form == "blocking" and "status" in keys

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <cstdint>
 #include <string>
 #include <type_traits>
 
@@ -18,6 +22,15 @@ std::string text(const Parts&... parts) {
   };
   (append(parts), ...);
   return joined;
+}
+
+inline std::string hexadecimal(std::uint64_t value) {
+  std::array<char, 18> digits{'0', 'x'};
+  return {digits.data(), std::to_chars(digits.begin() + 2, digits.end(), value, 16).ptr};
+}
+
+inline std::string spelt_time(std::chrono::milliseconds time) {
+  return time.count() % 1000 == 0 ? text(time.count() / 1000, " s") : text(time.count(), " ms");
 }
 
 }  // namespace sluice

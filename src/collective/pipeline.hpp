@@ -45,6 +45,7 @@ class Pipeline {
     pacer_.before_chunk();
     fetching_.wait();
     pass_on(next_.forward());
+    Meter::count(bytes_of(next_.count, next_.type));
     fetching_.start_store();
     storing_.wait();
     storing_ = std::exchange(fetching_, gpu::Shadows());

@@ -138,6 +138,7 @@ int reduce_shares_in_chunks(const auto& call, const Operands& operands, const Co
       shadows.fetch();
       pass_on(real::Reduce(input, own_items > 0 ? result : nullptr, narrow(items), operands.type,
                            operands.op, owner, comm.handle));
+      Meter::count(bytes_of(items, operands.type));
       shadows.start_store();
       shadows.wait();
       if (workspace) {

@@ -3,13 +3,17 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 #include <cstdlib>
 #include <mutex>
 #include <vector>
 
 #include "datatype/decode.hpp"
 #include "datatype/size.hpp"
+#include "diagnostics/check.hpp"
+#include "diagnostics/crash.hpp"
 #include "diagnostics/raise.hpp"
+#include "diagnostics/report.hpp"
 #include "diagnostics/say.hpp"
 #include "gpu/policy.hpp"
 #include "progress/driver.hpp"
@@ -33,14 +37,20 @@ struct Terms {
   Count id;
   Count first_rank_with_errors;
   Count first_rank_with_warnings;
+  Count first_rank_with_report;
+  Count first_rank_that_checks;
 };
 
 Terms agree(MPI_Comm comm, int rank) {
   static std::atomic<bool> has_warned = false;
   const Configuration& own = configuration();
   const bool warns = !has_warned.exchange(true) && !own.warnings.empty();
-  Terms terms{Limits::configured(gpu::expects_to_stage()), static_cast<Count>(random_key()),
-              own.errors.empty() ? kHuge : rank, warns ? rank : kHuge};
+  Terms terms{Limits::configured(gpu::expects_to_stage()),
+              static_cast<Count>(random_key()),
+              own.errors.empty() ? kHuge : rank,
+              warns ? rank : kHuge,
+              own.settings.report.empty() ? kHuge : rank,
+              own.settings.check || only_checks ? rank : kHuge};
   check(real::Allreduce(MPI_IN_PLACE, &terms, sizeof terms / sizeof(Count), MPI_INT64_T, MPI_MIN,
                         comm));
   if (terms.first_rank_with_warnings == rank) say(own.warnings);
@@ -53,6 +63,7 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, bool is_world) {
   std::call_once(prepared, [] {
     BasicSizes::learn();
     gpu::choose_policy();
+    start_crash_explainer();
   });
   int rank = 0;
   check(real::Comm_rank(comm, &rank));
@@ -66,7 +77,11 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, bool is_world) {
   const Lock lock;
   Channels& all = channels();
   if (all.open.empty()) start_layout_cache();
-  auto channel = all.open.emplace_back(std::make_shared<Channel>(comm, terms.id, terms.limits));
+  settle_check(terms.first_rank_that_checks != kHuge, all.open.empty());
+  if (is_world) plan_report(terms.first_rank_with_report);
+  Limits limits = terms.limits;
+  if (only_checks) limits.limit = kNoLimit;
+  auto channel = all.open.emplace_back(std::make_shared<Channel>(comm, terms.id, limits));
   if (is_world) all.world = channel.get();
   all.widest_limit = std::max(all.widest_limit, terms.limits.limit);
   all.strictest = all.strictest.within(terms.limits);
@@ -105,7 +120,9 @@ void decline_unwanted_offers() {
 }  // namespace
 
 void await_first_contact(MPI_Request& request) {
-  const Deadline deadline(settings().start_timeout);
+  // The ranks cannot agree on who speaks, so the lowest gets time to end the job first.
+  const auto turn = std::chrono::milliseconds(std::lround(1500 * std::log2(rank_in_world() + 1)));
+  const Deadline deadline(settings().start_timeout + turn);
   progress_until([&] {
     int complete = 0;
     check(real::Test(&request, &complete, MPI_STATUS_IGNORE));
@@ -135,6 +152,11 @@ std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high) {
   MPI_Comm merged = MPI_COMM_NULL;
   check(real::Intercomm_merge(intercomm, high ? 1 : 0, &merged));
   return open_channel(merged, false);
+}
+
+std::shared_ptr<Channel> world_channel() {
+  const Lock lock;
+  return channels().world != nullptr ? channels().world->shared_from_this() : nullptr;
 }
 
 bool is_world_channel(const Channel& channel) {

@@ -18,6 +18,9 @@ std::shared_ptr<Channel> open_world_channel();
 std::shared_ptr<Channel> open_session_channel(MPI_Comm intracomm);
 std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high);
 
+// Null outside Init and Finalize.
+std::shared_ptr<Channel> world_channel();
+
 bool is_world_channel(const Channel& channel);
 
 // For calls in which no other rank has a say: the strictest that this process has agreed to.

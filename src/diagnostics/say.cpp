@@ -8,7 +8,6 @@
 
 #include "base/text.hpp"
 #include "diagnostics/backtrace.hpp"
-#include "settings/settings.hpp"
 
 namespace sluice {
 namespace {
@@ -21,6 +20,8 @@ std::atomic<Count> explanations = 0;
 }  // namespace
 
 void set_own_rank(int rank) { own_rank = rank; }
+
+int rank_in_world() { return std::max(own_rank.load(), 0); }
 
 std::string with_origin(std::string_view message) {
   std::array<char, 256> host{};
@@ -43,19 +44,15 @@ void print(std::string_view lines) {
   }
 }
 
-void explain(std::string_view call, std::string_view explanation) {
+std::string with_backtrace(std::string_view call, std::string_view explanation) {
   const Count number = ++explanations;
-  if (number > kMostExplanations) return;
-  say(text(call, ": ", explanation, "\nbacktrace:\n", backtrace(),
-           number == kMostExplanations ? "This rank explains no further errors." : ""));
+  if (number > kMostExplanations) return "";
+  return text(call, ": ", explanation, "\nbacktrace:\n", backtrace(),
+              number == kMostExplanations ? "This rank explains no further errors." : "");
 }
 
-void log_split(std::string_view call, Count bytes, Count limit) {
-  if (settings().log) say(text(call, ": split ", bytes, " bytes at a limit of ", limit));
-}
-
-void log_staged(std::string_view call, Count bytes) {
-  if (settings().log) say(text(call, ": staged ", bytes, " bytes through host memory"));
+void explain(std::string_view call, std::string_view explanation) {
+  if (const std::string lines = with_backtrace(call, explanation); !lines.empty()) say(lines);
 }
 
 }  // namespace sluice

@@ -4,11 +4,14 @@
 #include <string>
 #include <string_view>
 
-#include "base/count.hpp"
+#include "diagnostics/log.hpp"
 
 namespace sluice {
 
 void set_own_rank(int rank);
+
+// Zero where there is no world.
+int rank_in_world();
 
 // "rank 3 on HOST: " before the message.
 std::string with_origin(std::string_view message);
@@ -18,11 +21,10 @@ void print(std::string_view lines);
 
 inline void say(std::string_view message) { print(with_origin(message)); }
 
-// Adds a backtrace. A program that carries on after errors cannot flood the log with these.
-void explain(std::string_view call, std::string_view explanation);
+// Empty after the first few, so that a program that carries on after errors cannot flood the log.
+std::string with_backtrace(std::string_view call, std::string_view explanation);
 
-// For SLUICE_LOG.
-void log_split(std::string_view call, Count bytes, Count limit);
-void log_staged(std::string_view call, Count bytes);
+// Says that.
+void explain(std::string_view call, std::string_view explanation);
 
 }  // namespace sluice

@@ -108,6 +108,7 @@ int access_in_chunks(Call<Args> call, Access direction, auto access) {
     shadows.start_store(bytes_in(status));
     shadows.wait();
     moved += bytes_in(status);
+    Meter::count(last - first);
   }
   call.count = 0;
   return make_real_call(call, direction, moved);

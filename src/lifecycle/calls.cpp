@@ -5,7 +5,9 @@
 
 #include "comm/calls.hpp"
 #include "comm/channels.hpp"
+#include "diagnostics/crash.hpp"
 #include "diagnostics/raise.hpp"
+#include "diagnostics/report.hpp"
 #include "diagnostics/say.hpp"
 #include "p2p/probe.hpp"
 #include "progress/driver.hpp"
@@ -23,6 +25,7 @@ std::optional<int> thread_level;
 // libraries communicate from theirs.
 int stop(MPI_Comm /*self*/, int keyval, void* /*value*/, void* /*state*/) {
   try {
+    deliver_report(*world_channel());
     drain_channels();
     forget_tracked();
     {
@@ -35,6 +38,7 @@ int stop(MPI_Comm /*self*/, int keyval, void* /*value*/, void* /*state*/) {
   } catch (const Failure& failure) {
     stop_job(text("MPI_Finalize: ", failure.explanation));
   }
+  stop_crash_explainer();
   return real::Comm_free_keyval(&keyval);
 }
 

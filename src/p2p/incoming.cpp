@@ -78,6 +78,8 @@ Task Incoming::complete(MPI_Status& status) {
   const Offer offer = channel.offers.take(*own_offer());
   listener.reset();
   landing.reset();
+  Meter::expect(limit + offer.notice.bytes);
+  Meter::count(limit);
 
   if (offer.notice.first_word != mark) gpu::unpack(&offer.notice.first_word, first_word);
   co_await accept(channel, offer, slice(room_, limit, room_.size()));

@@ -101,6 +101,7 @@ Task Outgoing::deliver(std::shared_ptr<Outgoing> self) {
     if (!self->proposal_ || self->proposal_->replies.answer->kind == Kind::accept) {
       const Task tail = self->proposal_ ? self->proposal_->send() : Task();
       co_await self->head_.completion();
+      if (self->proposal_) Meter::count(self->communicator_->limit());
       co_await tail;
     }
   } catch (...) {

@@ -1,13 +1,11 @@
 #include "progress/driver.hpp"
 
-#include <pthread.h>
-
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <thread>
 
+#include "base/thread.hpp"
 #include "link.hpp"
 #include "progress/scheduler.hpp"
 #include "settings/settings.hpp"
@@ -82,16 +80,9 @@ class HelperThread {
  public:
   [[nodiscard]] bool is_running() const { return thread_.joinable(); }
 
-  // The thread inherits a full signal mask, so that the program's signals go where they went.
   void start() {
-    sigset_t all{};
-    sigset_t before{};
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     stopping_ = false;
-    thread_ = std::thread([this] { run(); });
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    pthread_setname_np(thread_.native_handle(), "sluice");
+    thread_ = start_thread("sluice", [this] { run(); });
   }
 
   void stop() {

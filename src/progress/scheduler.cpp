@@ -102,11 +102,14 @@ bool progress(Caller caller) {
 
 void Waiter::await_suspend(std::coroutine_handle<> task) {
   task_ = task;
+  meter_ = Meter::current();
   place_ = scheduler().waiters.insert(scheduler().waiters.end(), this);
 }
 
 void Waiter::resume() {
   leave();
+  const auto meter = std::move(meter_);
+  const Meter::Scope scope(meter.get());
   task_.resume();
 }
 

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "base/lifetime.hpp"
+#include "diagnostics/meter.hpp"
 #include "progress/task.hpp"
 #include "real.hpp"
 
@@ -89,6 +90,7 @@ class Waiter : Immovable {
   void leave();
 
   std::coroutine_handle<> task_;
+  std::shared_ptr<Meter> meter_;
   std::optional<std::list<Waiter*>::iterator> place_;
 };
 

@@ -99,6 +99,7 @@ int Transfer::run(Count bytes, const Issue& issue) {
   for (const Chunks::Range range : Chunks(bytes, bytes > 0 ? chunk() : 1)) {
     const View target(slice(target_data_.typed, range.first, range.last), View::Origin::zero);
     pass_on(issue(range, target_.displacement, target));
+    Meter::count(range.last - range.first);
     if (mirror_ && target_.is_written) mark_written(range);
     if (is_passive_ && unflushed_bytes_ >= kBytesPerFlush) flush();
     if (++issued % kChunksPerBreath == 0) progress();

@@ -66,6 +66,12 @@ Configuration read_configuration(const char* const* environment) {
                             expectation(name, type), ".\n");
     }
   });
+  if (const std::string& report = result.settings.report;
+      !report.empty() && report != "summary" && !report.ends_with(".json")) {
+    result.errors += text("SLUICE_REPORT=", report,
+                          " is not valid. Expected summary or a path that ends in .json, for "
+                          "example SLUICE_REPORT=report.json.\n");
+  }
   for (const auto& [name, value] : given) {
     result.warnings +=
         text(name, " is not a setting and is ignored. Did you mean ", nearest(name, names), "?\n");

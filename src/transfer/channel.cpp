@@ -101,6 +101,14 @@ void Channel::handle(const Letter& letter, int sender) {
       return hear_from_receiver(notice);
     case Kind::exposure:
       return on_exposure(*this, letter, sender);
+    case Kind::claim:
+      return post(sender,
+                  {.kind = warned_topics_.insert(notice.id).second ? Kind::grant : Kind::deny,
+                   .id = notice.id});
+    case Kind::grant:
+    case Kind::deny:
+      verdicts[notice.id] = notice.kind == Kind::grant;
+      return;
     case Kind::warning:
       if (warned_topics_.insert(notice.id).second) print(letter.text.data());
   }

@@ -58,6 +58,9 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   int size = 0;
   bool is_of_session = false;
 
+  // Whether the first rank has granted each claim of this one.
+  std::unordered_map<Key, bool> verdicts;
+
   // As a sender.
   std::uint64_t offers_made = 0;
   std::unordered_map<std::uint64_t, Replies> open_offers;

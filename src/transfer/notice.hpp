@@ -33,6 +33,10 @@ struct Notice {
     ask,      // Has the head been matched?
     // To the first rank, which prints one for each `id`.
     warning,
+    // To the first rank, which lets the first sender of each `id` print, and its answers.
+    claim,
+    grant,
+    deny,
     // About the mirrors of a window.
     exposure,
   };

@@ -59,6 +59,7 @@ Task send_chunk(const Channel& channel, int peer, int tag, Block data,
   check(request.start(is_synchronous ? real::Issend : real::Isend, view.buffer, view.count,
                       view.type, peer, tag, channel.comm));
   co_await request.completion();
+  Meter::count(data.size());
 }
 
 Task receive_chunk(const Channel& channel, int peer, int tag, Block room) {
@@ -67,6 +68,7 @@ Task receive_chunk(const Channel& channel, int peer, int tag, Block room) {
   Pending request;
   check(request.start(real::Irecv, view.buffer, view.count, view.type, peer, tag, channel.comm));
   co_await request.completion();
+  Meter::count(room.size());
   stage.start_store();
   co_await Until([&] { return stage.is_settled(); });
   stage.wait();

@@ -4,7 +4,8 @@
 
 #include "comm/channels.hpp"
 #include "datatype/size.hpp"
-#include "diagnostics/say.hpp"
+#include "diagnostics/log.hpp"
+#include "diagnostics/once.hpp"
 #include "mpi/failure.hpp"
 #include "wrapped/displacements.hpp"
 
@@ -17,13 +18,14 @@ Count Repair::count(Count given) {
     mended_ = "a count";
     return given + kIntRange;
   }
-  explain(call_name_,
-          text("negative count ", given, ". ",
-               could_have_wrapped
-                   ? text("If ", given + kIntRange,
-                          " was meant and wrapped in an int, set SLUICE_UNWRAP=all to read it so, "
-                          "or pass a 64-bit count to the call's _c form.")
-                   : "It is too low to have wrapped in an int: check how it is computed."));
+  say_once(call_name_, "negative count",
+           text("negative count ", given, ". ",
+                could_have_wrapped
+                    ? text("If ", given + kIntRange,
+                           " was meant and wrapped in an int, set SLUICE_UNWRAP=all to read it so, "
+                           "or pass a 64-bit count to the call's _c form.")
+                    : "It is too low to have wrapped in an int: check how it is computed."),
+           Detail::backtrace);
   throw Unsplittable{MPI_ERR_COUNT};
 }
 
@@ -69,6 +71,7 @@ void Repair::approve() const {
              ".\nIts size probably wrapped too: compute it in 64 bits. With mpi4py 3, start the "
              "job through `sluice`, or upgrade to mpi4py 4.")};
   }
+  tally(call_name_, {.repaired = 1});
   warn_once("repair", text(call_name_, ": repaired ", mended_,
                            " that wrapped past 2^31. Use 64-bit integers and the call's _c form."));
 }

@@ -1,0 +1,26 @@
+// A call's arguments as the front sees them, for the diagnostics of a back end.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace sluice {
+
+// Every MPI argument travels in one general register or stack slot, whatever its type.
+using Word = std::uintptr_t;
+
+struct CallRecord {
+  int number;  // The call's place in the table, from 1. Zero for no call.
+  std::array<Word, 13> words;
+};
+
+// What a thread leaves for its own signal handler.
+struct ThreadNotes {
+  CallRecord last_with_buffers;  // Only the words that describe them.
+  const char* call_in_engine;
+};
+
+// What the front does before each call. Each level includes the one before.
+enum class Scrutiny { none, note_buffers, watch };
+
+}  // namespace sluice

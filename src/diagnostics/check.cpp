@@ -1,0 +1,85 @@
+#include "diagnostics/check.hpp"
+
+#include <climits>
+#include <vector>
+
+#include "datatype/decode.hpp"
+#include "diagnostics/log.hpp"
+#include "diagnostics/once.hpp"
+#include "diagnostics/raise.hpp"
+#include "wrapped/displacements.hpp"
+
+namespace sluice {
+namespace {
+
+// `unit(i)` is what one item of piece i adds to the displacements.
+void add_pieces(Findings& findings, const IntArray& counts, const IntArray& displacements,
+                int pieces, auto unit) {
+  if (findings.bytes < threshold || counts.is_null() || displacements.is_null()) return;
+  std::vector<Count> starts;
+  std::vector<Count> lengths;
+  for (int i = 0; i < pieces; ++i) {
+    findings.add(counts[i]);
+    starts.push_back(displacements[i]);
+    lengths.push_back(counts[i] > 0 ? product_or_huge(counts[i], unit(i)) : 0);
+  }
+  findings.displacements_wrapped |= unwrap_displacements(starts, lengths);
+}
+
+std::string verdict_on_count(Count count, bool is_mended) {
+  const std::string fact = text("negative count ", count, ", which Sluice would ");
+  if (is_mended) return text(fact, "repair to ", count + kIntRange, ".");
+  return fact + "leave to the MPI to reject. If it wrapped in an int, set SLUICE_UNWRAP=all.";
+}
+
+}  // namespace
+
+void settle_check(bool any_rank_checks, bool is_first_channel) {
+  if (is_first_channel) only_checks = any_rank_checks;
+  if (any_rank_checks == only_checks) return;
+  stop_job(
+      "this job splits messages, but is joining one that runs with SLUICE_CHECK and would get them "
+      "short. Give both the same SLUICE_CHECK.");
+}
+
+void Findings::add(const IntArray& counts, const IntArray& displacements, MPI_Datatype /*type*/,
+                   int pieces) {
+  add_pieces(*this, counts, displacements, pieces, [](int /*piece*/) { return Count{1}; });
+}
+
+void Findings::add(const IntArray& counts, const IntArray& displacements, const MPI_Datatype* types,
+                   int pieces) {
+  add_pieces(*this, counts, displacements, types != nullptr ? pieces : 0, [types](int piece) {
+    return types[piece] != MPI_DATATYPE_NULL ? extent_of(types[piece]) : 0;
+  });
+}
+
+void Findings::announce(const CallInfo& call) const {
+  if (bytes < threshold) return;
+  const auto found = [&call](const char* topic, const std::string& message, const Totals& totals) {
+    tally(call.name, totals);
+    say_once(call.name, topic, message, Detail::call_site);
+  };
+  const Settings::Unwrap unwrap = settings().unwrap;
+  if (bytes == kHuge && least < 0) {
+    const bool is_mended = unwrap == Settings::Unwrap::all && least >= INT_MIN;
+    found("count", verdict_on_count(least, is_mended), {.repaired = is_mended ? 1 : 0});
+  } else if (bytes != kHuge && !is_receive) {
+    found("size",
+          text("would split ", bytes, " bytes at a limit of ", threshold.load(),
+               ". Send less at a time, or run without SLUICE_CHECK."),
+          {.split = 1, .largest = bytes});
+  }
+  if (displacements_wrapped && unwrap != Settings::Unwrap::none) {
+    found("displacements",
+          "would repair displacements that wrapped past 2^31. Use 64-bit integers and the call's "
+          "_c form.",
+          {.repaired = 1});
+  }
+  if (call.support != Support::native && bytes > INT_MAX && greatest > INT_MAX) {
+    throw Failure{MPI_ERR_COUNT, text("this MPI cannot take a count of ", greatest,
+                                      " unless the call is split. Run without SLUICE_CHECK.")};
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,166 @@
+#include "diagnostics/crash.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "base/text.hpp"
+#include "base/thread.hpp"
+#include "diagnostics/fault.hpp"
+#include "diagnostics/handoff.hpp"
+#include "diagnostics/say.hpp"
+#include "settings/settings.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::chrono::seconds kExplainerPatience(5);
+
+struct Inquiry {
+  Fault fault;
+
+  // Whether the handler behind Sluice's may cure the fault, as a collector does that has write-
+  // protected its heap. The explanation then waits until that handler has failed.
+  bool may_be_cured = false;
+  bool has_waiting_explanation = false;
+};
+
+// The handler reads these, which are set before it is installed.
+struct Explainer {
+  Handoff inquiries;
+  struct sigaction next {};
+  pid_t process = 0;
+  pthread_t thread{};
+  std::string last_resort;
+  std::atomic<bool> has_spoken = false;
+};
+
+Explainer* explainer = nullptr;
+
+void change_segv_mask(int how) {
+  sigset_t set{};
+  sigemptyset(&set);
+  sigaddset(&set, SIGSEGV);
+  pthread_sigmask(how, &set, nullptr);
+}
+
+void answer(void* parcel) {
+  Inquiry& inquiry = *static_cast<Inquiry*>(parcel);
+  // The handler may give up and leave, and its inquiry with it.
+  const Inquiry asked = inquiry;
+  const FaultExplanation explanation = explain_fault(asked.fault);
+  if (explanation.lines.empty() || explainer->has_spoken) return;
+  if (asked.may_be_cured && !explanation.is_at_device) {
+    inquiry.has_waiting_explanation = true;
+  } else {
+    explainer->has_spoken = true;
+    say(explanation.lines);
+  }
+}
+
+void answer_inquiries() {
+  // A wrecked stack or heap can fault this thread too, which must not pre-empt the MPI's handler.
+  change_segv_mask(SIG_UNBLOCK);
+  while (!explainer->has_spoken) explainer->inquiries.take(std::chrono::hours(24), answer);
+}
+
+// From here to on_fault(), everything is async-signal-safe.
+
+void on_fault(int signal, siginfo_t* info, void* context);
+
+bool is_function(const struct sigaction& action) {
+  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+}
+
+bool is_on_top() {
+  struct sigaction current {};
+  sigaction(SIGSEGV, nullptr, &current);
+  return current.sa_sigaction == on_fault;
+}
+
+// A handler that gives up puts back the default, and may raise the signal again.
+bool is_dying() {
+  sigset_t pending{};
+  sigpending(&pending);
+  return sigismember(&pending, SIGSEGV) == 1 || !is_on_top();
+}
+
+// Returns whether there may be something to say if the fault turns out to be fatal.
+bool inquire(Inquiry& inquiry) {
+  if (explainer->has_spoken) return false;
+  if (explainer->inquiries.offer(&inquiry, kExplainerPatience)) {
+    return inquiry.has_waiting_explanation;
+  }
+  if (inquiry.may_be_cured) return true;
+  const std::string& line = explainer->last_resort;
+  if (explainer->has_spoken.exchange(true)) return false;
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+  return false;
+}
+
+void pass_signal_on(int signal, siginfo_t* info, void* context) {
+  const struct sigaction& next = explainer->next;
+  if (!is_function(next)) {
+    // A fault recurs on return; a signal that was sent has to be sent again.
+    sigaction(signal, &next, nullptr);
+    if (info->si_code <= 0) raise(signal);
+  } else if ((next.sa_flags & SA_SIGINFO) != 0) {
+    next.sa_sigaction(signal, info, context);
+  } else {
+    next.sa_handler(signal);
+  }
+}
+
+void on_fault(int signal, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  if (pthread_equal(pthread_self(), explainer->thread) != 0) {
+    explainer->inquiries.give_up();
+    while (true) pause();
+  }
+  const bool is_raised = info->si_code <= 0;
+  // A child of fork() has no thread to ask, and a signal from outside is no fault.
+  const bool is_ours = getpid() == explainer->process && (!is_raised || info->si_pid == getpid());
+  Inquiry inquiry{{static_cast<ucontext_t*>(context), address_of(info->si_addr), is_raised,
+                   *sluice_thread_notes()},
+                  info->si_code == SEGV_ACCERR && is_function(explainer->next)};
+  const bool may_explain_later = is_ours && inquire(inquiry);
+  if (may_explain_later) change_segv_mask(SIG_BLOCK);
+  errno = saved_errno;
+  pass_signal_on(signal, info, context);
+  if (may_explain_later && is_dying()) {
+    inquiry.may_be_cured = false;
+    inquire(inquiry);
+  }
+}
+
+void install_handler() {
+  explainer = new Explainer;
+  explainer->process = getpid();
+  explainer->last_resort =
+      text("sluice: ", with_origin("segmentation fault. It cannot be explained, because "
+                                   "the process's memory or locks are in disorder.\n"));
+  std::thread thread = start_thread("sluice-crash", answer_inquiries);
+  explainer->thread = thread.native_handle();
+  thread.detach();
+
+  // The next handler gets the stack and the mask that it asked for.
+  sigaction(SIGSEGV, nullptr, &explainer->next);
+  struct sigaction action = explainer->next;
+  action.sa_sigaction = on_fault;
+  action.sa_flags =
+      is_function(explainer->next) ? action.sa_flags | SA_SIGINFO : SA_SIGINFO | SA_ONSTACK;
+  sigaction(SIGSEGV, &action, nullptr);
+}
+
+}  // namespace
+
+void start_crash_explainer() {
+  if (settings().explain_crashes) install_handler();
+}
+
+void stop_crash_explainer() {
+  if (is_on_top()) sigaction(SIGSEGV, &explainer->next, nullptr);
+}
+
+}  // namespace sluice

@@ -1,0 +1,95 @@
+#include "diagnostics/fault.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/text.hpp"
+#include "diagnostics/backtrace.hpp"
+#include "diagnostics/signature.hpp"
+#include "gpu/driver.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr const char* kUnnamedCall = "an MPI call";
+
+// The name of the program's call, or empty if the thread is in none.
+std::string call_on(const Stack& stack, const ThreadNotes& notes) {
+  std::string call;
+  for (const Frame& frame : stack) {
+    if (frame.owner == Frame::Owner::program) continue;
+    if (notes.call_in_engine != nullptr) return notes.call_in_engine;
+    if (call.empty()) call = kUnnamedCall;
+    // The Fortran bindings have such names too, but all in one case.
+    const std::string name = frame.function.substr(frame.function.starts_with("P") ? 1 : 0);
+    if (name.starts_with("MPI_") && name.size() > 5 && name[5] >= 'a') call = name;
+  }
+  return call;
+}
+
+// Where the address lies, if it is in or near a buffer.
+std::string place_among(const std::vector<RecordedCall::Buffer>& buffers, Count address) {
+  constexpr Count kNear = Count{1} << 32;
+  const RecordedCall::Buffer* nearest = nullptr;
+  for (const RecordedCall::Buffer& buffer : buffers) {
+    if (buffer.address > address || pointer_to(buffer.address) == MPI_IN_PLACE) continue;
+    if (nearest == nullptr || buffer.address > nearest->address) nearest = &buffer;
+  }
+  if (nearest == nullptr || address - nearest->address > std::max(kNear, nearest->bytes)) return "";
+  return text(
+      "The address is ", address - nearest->address, " bytes after the start of ", nearest->name,
+      nearest->bytes >= 0 ? text(", whose count and type make ", nearest->bytes, " bytes") : "",
+      ".\n");
+}
+
+std::string buffers_of(const std::string& call, const CallRecord& last, Count address) {
+  if (last.number == 0) return "";
+  const RecordedCall recorded(last);
+  return text(recorded.name() == call ? "its buffers: " : "this thread's last call with buffers: ",
+              recorded.spelt_buffers(), "\n", place_among(recorded.buffers(), address));
+}
+
+const char* cause_and_cure(bool is_at_device, bool is_in_call) {
+  if (!is_at_device) {
+    return "Likely cause: a buffer is shorter than its count and datatype say, is read-only, or "
+           "was "
+           "freed before the call completed. Compute sizes in 64 bits, and keep each buffer until "
+           "its request is complete.";
+  }
+  if (is_in_call) {
+    return "Host code touched GPU memory: the MPI cannot take device pointers in this call. Set "
+           "SLUICE_GPU=stage, or pass a copy in host memory.";
+  }
+  return "Host code touched GPU memory. What cudaMalloc or acc_malloc returns is for the device "
+         "alone: copy the data with cudaMemcpy or acc_memcpy_from_device, use it in a kernel, or "
+         "allocate it with cudaMallocManaged.";
+}
+
+}  // namespace
+
+FaultExplanation explain_fault(const Fault& fault) {
+  Stack stack = stack_at(*fault.context);
+  Count address = fault.address;
+  if (fault.is_raised) {
+    const auto origin = std::find_if(stack.begin(), stack.end(),
+                                     [](const Frame& frame) { return frame.fault_address != 0; });
+    address = origin != stack.end() ? origin->fault_address : 0;
+    if (origin != stack.end()) stack.erase(stack.begin(), origin);
+  }
+  const bool is_at_device = address != 0 && gpu::is_device_address(address);
+  const std::string call = call_on(stack, fault.notes);
+  if (!is_at_device && call.empty()) return {};
+
+  std::string lines = "segmentation fault";
+  if (address != 0 || !fault.is_raised) {
+    lines += text(is_at_device ? " at device address " : " at address ", hexadecimal(address));
+  }
+  lines += call.empty() ? " in the program's own code\n"
+                        : text(" inside ", call, "\n",
+                               buffers_of(call, fault.notes.last_with_buffers, address));
+  return {
+      text(lines, cause_and_cure(is_at_device, !call.empty()), "\nbacktrace:\n", listing(stack)),
+      is_at_device};
+}
+
+}  // namespace sluice

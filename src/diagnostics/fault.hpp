@@ -1,0 +1,27 @@
+// The words for a segmentation fault. Not for use in a signal handler.
+#pragma once
+
+#include <ucontext.h>
+
+#include <string>
+
+#include "base/count.hpp"
+#include "record.hpp"
+
+namespace sluice {
+
+struct Fault {
+  const ucontext_t* context = nullptr;
+  Count address = 0;
+  bool is_raised = false;  // By a handler that came first, so that the address is not known.
+  ThreadNotes notes{};
+};
+
+struct FaultExplanation {
+  std::string lines;  // Empty if the fault has to do with neither the MPI nor a GPU.
+  bool is_at_device = false;
+};
+
+FaultExplanation explain_fault(const Fault& fault);
+
+}  // namespace sluice

@@ -1,0 +1,83 @@
+// Three ranks whose calls are large at a limit of 4 KiB, or have ints that wrapped.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "scenario.hpp"
+
+namespace solver {
+
+constexpr int kLarge = 10000;
+char data[3 * kLarge];
+
+void expect(bool holds) {
+  if (!holds) MPI_Abort(MPI_COMM_WORLD, 3);
+}
+
+[[gnu::noinline]] void share(int rank, int bytes) {
+  data[bytes - 1] = static_cast<char>(rank + 1);
+  MPI_Bcast(data, bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+  expect(data[bytes - 1] == 1);
+}
+
+// The probe meets a message of exactly the limit, which is how a head looks.
+[[gnu::noinline]] void pass(int rank) {
+  if (rank == 2) MPI_Send(data, 4096, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+  if (rank != 1) return;
+  MPI_Message message = MPI_MESSAGE_NULL;
+  MPI_Status status;
+  MPI_Mprobe(2, 0, MPI_COMM_WORLD, &message, &status);
+  MPI_Mrecv(data, kLarge, MPI_BYTE, &message, &status);
+  int bytes = 0;
+  MPI_Get_count(&status, MPI_BYTE, &bytes);
+  expect(bytes == 4096);
+}
+
+void large(int rank) {
+  expect(chdir("/") == 0);
+  share(rank, 100);
+  share(rank, kLarge);
+  share(rank, 2 * kLarge);
+  pass(rank);
+}
+
+void small(int rank) { share(rank, 100); }
+
+// The third displacement is 2^31 in an int, and the buffer is far too small.
+void wrapped_displacements(int rank) {
+  const int counts[] = {1 << 30, 1 << 30, 1 << 30};
+  const int displacements[] = {0, 1 << 30, -(1 << 30) * 2};
+  if (rank != 0) pause();
+  MPI_Gatherv(MPI_IN_PLACE, 0, MPI_BYTE, data, counts, displacements, MPI_BYTE, 0, MPI_COMM_WORLD);
+}
+
+// Memory that is never touched, as the message goes nowhere.
+void wrapped_count(int /*rank*/) {
+  void* buffer = mmap(nullptr, 3L << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  MPI_Send(buffer, static_cast<int>(3U << 30), MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+}
+
+[[gnu::noinline]] void negative(int rank) {
+  MPI_Send(data, -5 - rank, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+void negative_survived(int rank) {
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  negative(rank);
+}
+
+// The rank that decides who speaks is outside MPI.
+void negative_unheard(int rank) { rank == 2 ? negative(rank) : static_cast<void>(pause()); }
+
+}  // namespace solver
+
+int main(int /*argc*/, char** argv) {
+  using namespace solver;
+  return run_scenario(argv[1], {{"large", large},
+                                {"small", small},
+                                {"wrapped_displacements", wrapped_displacements},
+                                {"wrapped_count", wrapped_count},
+                                {"negative", negative},
+                                {"negative_survived", negative_survived},
+                                {"negative_unheard", negative_unheard}});
+}

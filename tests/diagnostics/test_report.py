@@ -1,0 +1,90 @@
+"""SLUICE_REPORT, SLUICE_LOG, SLUICE_CHECK, and messages that come once for the job."""
+
+import json
+import re
+
+import pytest
+from harness import Transport
+
+PROGRAM, RANKS = "calls.cpp", 3
+
+
+def counts(entry):
+    return [entry[key] for key in ("split", "staged", "repaired", "largest_bytes")]
+
+
+def test_one_table_for_the_job_is_gathered_under_the_limit(run):
+    result = run("large", limit=256, env={"SLUICE_REPORT": "summary"}, transport=Transport(256))
+    table = "\n".join(result.check().sluice_lines)
+    assert table.count("report for 3 ranks at a limit of 256 bytes") == 1
+    assert re.search(r"MPI_Bcast +6 +0 +0 +20000\n.*6 from solver::share\(int, int\) \(", table)
+    assert re.search(r"MPI_Send +1 +0 +0 +4096\n.*1 from solver::pass\(int\) \(", table)
+
+
+def test_one_rank_may_ask_for_json_and_the_log_agrees_with_it(run, tmp_path):
+    only = {2: "export SLUICE_REPORT=report.json"}
+    result = run("large", only, limit="4k", env={"SLUICE_LOG": "on"}, cwd=tmp_path).check()
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [report[key] for key in ("format", "ranks", "limit", "check")] == [1, 3, 4096, False]
+    broadcast, send = report["calls"]
+    assert (broadcast["call"], counts(broadcast)) == ("MPI_Bcast", [6, 0, 0, 20000])
+    assert (send["call"], counts(send)) == ("MPI_Send", [1, 0, 0, 4096])
+    (site,) = send["sites"]
+    assert site["site"].startswith("solver::pass(int) (") and counts(site) == counts(send)
+    assert len(result.sluice_lines) == 7
+    assert result.stderr.count("MPI_Bcast: split 20000 bytes") == 3
+
+
+def test_repairs_are_counted(run):
+    result = run("wrapped_count", env={"SLUICE_REPORT": "summary", "SLUICE_UNWRAP": "all"})
+    assert re.search(r"MPI_Send +0 +0 +3 ", result.check().stderr)
+
+
+def test_an_unwritable_path_is_named_and_the_report_printed(run, tmp_path):
+    path = tmp_path / "missing" / "report.json"
+    result = run("small", env={"SLUICE_REPORT": str(path)}).check()
+    assert result.stderr.count(f"cannot write the report to {path}: No such file") == 1
+    assert "no call was split, staged or repaired" in result.stderr
+
+
+def test_a_misspelt_report_stops_the_job_at_its_start(run):
+    result = run("small", env={"SLUICE_REPORT": "sumary"})
+    assert not result.ok and "finished" not in result.stdout
+    assert result.stderr.count("SLUICE_REPORT=sumary is not valid") == 1
+
+
+def test_a_check_on_one_rank_changes_no_call_on_any(run):
+    only = {1: "export SLUICE_CHECK=on SLUICE_REPORT=summary"}
+    result = run("large", only, limit="4k", transport=Transport()).check()
+    bare = run("large", sluice=False, transport=Transport()).check()
+    for call in ("MPI_Bcast", "MPI_Send"):
+        assert result.traffic[call] == bare.traffic[call]
+    said = "\n".join(result.sluice_lines)
+    assert len(re.findall(r"MPI_Bcast: would split 10000 bytes.*\n.*from solver::share", said)) == 1
+    assert said.count("MPI_Send: would split 4096 bytes at a limit of 4096") == 1
+    assert said.count("would split") == 2
+    assert "(a check: no call was changed)" in said and re.search(r"MPI_Bcast +6 ", said)
+
+
+def test_a_check_speaks_before_the_call_fails(run):
+    env = {"SLUICE_CHECK": "on", "SLUICE_UNWRAP": "all"}
+    result = run("wrapped_count", env=env)
+    assert not result.ok and not result.timed_out
+    assert result.stderr.count("which Sluice would repair to 3221225472") == 1
+    result = run("wrapped_displacements", env=env, transport=Transport(1 << 20))
+    assert "MPI_Gatherv: would repair displacements that wrapped" in result.stderr
+
+
+@pytest.mark.parametrize("scenario", ["negative", "negative_survived", "negative_unheard"])
+def test_a_negative_count_is_explained_exactly_once(run, scenario):
+    result = run(scenario, env={"SLUICE_PROGRESS_THREAD": "off"})
+    assert not result.timed_out and result.ok == (scenario == "negative_survived")
+    said = "\n".join(result.sluice_lines)
+    assert said.count("MPI_Send: negative count") == 1, result
+    assert "solver::negative(int)" in said
+
+
+def test_one_rank_says_that_another_runs_without_sluice(run):
+    result = run("small", {2: "unset LD_PRELOAD"}, env={"SLUICE_START_TIMEOUT": "1s"})
+    assert not result.ok and not result.timed_out
+    assert result.stderr.count("some ranks run without Sluice") == 1, result
