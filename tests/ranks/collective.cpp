@@ -79,6 +79,7 @@ void Collective::start() {
 }
 
 void Collective::finish() {
+  step("finishing", form_.of(name_), "key", key_ % 1000);
   wait_for(request_);
   verify();
 }
