@@ -21,15 +21,17 @@ Handle handle_from(std::uintptr_t bits) {
 
 OwnedTypes::~OwnedTypes() {
   for (MPI_Datatype& type : types_) real::Type_free(&type);
+  alive -= types_.size();
 }
 
 MPI_Datatype OwnedTypes::release(MPI_Datatype type) {
-  std::erase(types_, type);
+  alive -= std::erase(types_, type);
   return type;
 }
 
 MPI_Datatype OwnedTypes::keep(int result, const MPI_Datatype& made) {
   check(result);
+  ++alive;
   return types_.emplace_back(made);
 }
 

@@ -1,6 +1,7 @@
 // From a layout back to arguments that the real MPI takes.
 #pragma once
 
+#include <atomic>
 #include <unordered_map>
 #include <vector>
 
@@ -25,6 +26,9 @@ class OwnedTypes : Immovable {
 
   // Hands one over to the program.
   MPI_Datatype release(MPI_Datatype type);
+
+  // How many all owners hold.
+  static inline std::atomic<std::size_t> alive = 0;
 
  private:
   MPI_Datatype keep(int result, const MPI_Datatype& made);

@@ -176,6 +176,26 @@ TEST_CASE("random message programs", "[programs]") {
   run_random_messages(Comm::bridge(), Random().fork(2), 2 * options.rounds);
 }
 
+// MPICH 4.0 packs a contiguous derived type short once a process has had 512 datatypes at a time.
+TEST_CASE("a strided message of many chunks leaves later datatypes sound", "[programs]") {
+  const Comm world;
+  Random random;
+  for (int round = 0; round < 16; ++round) {
+    const Count bytes = std::min(100 * options.limit, kUnbuffered);
+    Buffer out(random_element(random, MPI_BYTE, bytes, Variety::wild), pattern(round, bytes));
+    Buffer in(random_element(random, MPI_BYTE, bytes, Variety::wild));
+    MPI_Sendrecv(SPAN(out), world.next(), 0, SPAN(in), world.previous(), 0, world,
+                 MPI_STATUS_IGNORE);
+    in.expect({pattern(round, bytes)});
+  }
+  std::vector<Buffer> later;
+  for (int bytes = 301; later.size() < 64; ++bytes) {
+    later.emplace_back(plain(1, Type::made_by("Type_contiguous", {bytes, MPI_BYTE})),
+                       pattern(0, bytes));
+    REQUIRE(later.back().packed().compare(pattern(0, bytes)) == 0);
+  }
+}
+
 TEST_CASE("random datatypes meet other random datatypes", "[programs]") {
   const Comm world;
   Random shared;
