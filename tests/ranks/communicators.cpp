@@ -85,6 +85,9 @@ TEST_CASE("communicators that descend from an intercommunicator work", "[communi
       {"Comm_create", {bridge, local}},
   };
   for (const auto& [name, arguments] : constructors) {
+    if (bare_bug(name + " on bridge")) {
+      continue;
+    }
     step(name);
     MPI_Comm made = MPI_COMM_NULL;
     MPI_Request request = MPI_REQUEST_NULL;

@@ -20,8 +20,9 @@ struct RecordErrors {
   ~RecordErrors() { MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL); }
 
   static void expect_error(int code, int expected) {
-    REQUIRE(error_class(code) == expected);
     REQUIRE(handled.size() == 1);
+    // MPICH 5 returns success once a handler has run.
+    REQUIRE((code == MPI_SUCCESS ? handled[0] : error_class(code)) == expected);
     handled.clear();
   }
 

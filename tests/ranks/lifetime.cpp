@@ -25,8 +25,9 @@ void exercise_and_disconnect(MPI_Comm inter, int side) {
   MPI_Comm_disconnect(&comm.handle);
 }
 
+// Only Open MPI still drives Sluice inside Finalize, so this leaves nothing pending across a call.
 int communicate_on_delete(MPI_Comm /*comm*/, int /*key*/, void* ran, void* /*state*/) {
-  exercise(Comm());
+  exchange_with_all(Comm());
   exchange_with_all(Comm::duplicate());
   *static_cast<bool*>(ran) = true;
   return MPI_SUCCESS;

@@ -133,7 +133,7 @@ TEST_CASE_METHOD(Obstacles, "messages move while a rank is in another call", "[p
   }
 }
 
-TEST_CASE_METHOD(Obstacles, "messages move while a rank waits for a lock", "[progress]") {
+TEST_CASE_METHOD(Obstacles, "messages move while a rank waits for a lock", "[lock]") {
   for (const auto& names : {std::pair{"Irecv", "Ssend"}, std::pair{"Isend", "Recv"}}) {
     step(names.first, "against", names.second);
     Actor actor{Buffer(kUnbuffered)};

@@ -63,6 +63,8 @@ def run(mpi, pytestconfig, tmp_path):
         }
         if tests == "[errors]":  # Open MPI's single copy overruns a truncated receive.
             env |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
+        if tests in ("spawn", "connect"):  # MPICH 5 has no dynamic processes over UCX either.
+            env["MPIR_CVAR_CH4_NETMOD"] = "ofi"
         if not sluice or limit % (4 * KIB) == 0:  # Its network atomics drop what they fetch.
             env["OMPI_MCA_osc_rdma_network_max_amo"] = "0"
         result = mpi.run(
@@ -99,6 +101,12 @@ def test_under_sluice(run, group, ranks, limit):
 @pytest.mark.parametrize("test", ALONE)
 def test_start_and_end_under_sluice(run, test):
     check(run(test, 3, 256), 256)
+
+
+def test_progress_inside_a_window_lock(mpi, run):
+    if "MPIX_Async_start" in mpi.symbols:
+        pytest.xfail("hangs: this MPI calls no progress hook while it waits for a lock")
+    check(run("[lock]", 2, 256), 256)
 
 
 def test_calls_that_are_rightly_forwarded_whole(run):

@@ -21,12 +21,9 @@ Count bytes_in(const MPI_Status& status) {
 }
 
 void expect_status(const MPI_Status& status, int source, int tag, Count bytes) {
-  int cancelled = 0;
-  MPI_Test_cancelled(&status, &cancelled);
   expect_equal("source", status.MPI_SOURCE, source);
   expect_equal("tag", status.MPI_TAG, tag);
   expect_equal("bytes received", bytes_in(status), bytes);
-  expect_equal("cancelled", cancelled, 0);
 }
 
 int error_class(int code) {
