@@ -61,9 +61,9 @@ void Findings::announce(const CallInfo& call) const {
     say_once(call.name, topic, message, Detail::call_site);
   };
   const Settings::Unwrap unwrap = settings().unwrap;
-  if (bytes == kHuge && least < 0) {
-    const bool is_mended = unwrap == Settings::Unwrap::all && least >= INT_MIN;
-    found("count", verdict_on_count(least, is_mended), {.repaired = is_mended ? 1 : 0});
+  if (bytes == kHuge && least_count < 0) {
+    const bool is_mended = unwrap == Settings::Unwrap::all && least_count >= INT_MIN;
+    found("count", verdict_on_count(least_count, is_mended), {.repaired = is_mended ? 1 : 0});
   } else if (bytes != kHuge && !is_receive) {
     found("size",
           text("would split ", bytes, " bytes at a limit of ", threshold.load(),
@@ -76,8 +76,8 @@ void Findings::announce(const CallInfo& call) const {
           "_c form.",
           {.repaired = 1});
   }
-  if (call.support != Support::native && bytes > INT_MAX && greatest > INT_MAX) {
-    throw Failure{MPI_ERR_COUNT, text("this MPI cannot take a count of ", greatest,
+  if (call.support != Support::native && bytes > INT_MAX && greatest_count > INT_MAX) {
+    throw Failure{MPI_ERR_COUNT, text("this MPI cannot take a count of ", greatest_count,
                                       " unless the call is split. Run without SLUICE_CHECK.")};
   }
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
 
 #include "collective/weight.hpp"
 #include "p2p/calls.hpp"
@@ -19,15 +18,15 @@ inline constexpr Count kNoLimit = kHuge / 2;
 void settle_check(bool any_rank_checks, bool is_first_channel);
 
 struct Findings {
-  Count bytes = 0;     // The call's weight.
-  Count least = 0;     // Of its counts,
-  Count greatest = 0;  // and likewise.
+  Count bytes = 0;  // The call's weight.
+  Count least_count = 0;
+  Count greatest_count = 0;
   bool is_receive = false;
   bool displacements_wrapped = false;
 
   void add(Count count) {
-    least = std::min(least, count);
-    greatest = std::max(greatest, count);
+    least_count = std::min(least_count, count);
+    greatest_count = std::max(greatest_count, count);
   }
 
   // One side of an irregular collective. With a type for each piece, displacements count bytes.

@@ -23,10 +23,9 @@ struct Inquiry {
   // Whether the handler behind Sluice's may cure the fault, as a collector does that has write-
   // protected its heap. The explanation then waits until that handler has failed.
   bool may_be_cured = false;
-  bool has_waiting_explanation = false;
 };
 
-// The handler reads these, which are set before it is installed.
+// All that the handler needs, made before it is installed.
 struct Explainer {
   Handoff inquiries;
   struct sigaction next {};
@@ -34,6 +33,7 @@ struct Explainer {
   pthread_t thread{};
   std::string last_resort;
   std::atomic<bool> has_spoken = false;
+  std::atomic<const void*> postponed = nullptr;  // The inquiry whose explanation is waiting.
 };
 
 Explainer* explainer = nullptr;
@@ -46,13 +46,12 @@ void change_segv_mask(int how) {
 }
 
 void answer(void* parcel) {
-  Inquiry& inquiry = *static_cast<Inquiry*>(parcel);
   // The handler may give up and leave, and its inquiry with it.
-  const Inquiry asked = inquiry;
+  const Inquiry asked = *static_cast<const Inquiry*>(parcel);
   const FaultExplanation explanation = explain_fault(asked.fault);
   if (explanation.lines.empty() || explainer->has_spoken) return;
   if (asked.may_be_cured && !explanation.is_at_device) {
-    inquiry.has_waiting_explanation = true;
+    explainer->postponed = parcel;
   } else {
     explainer->has_spoken = true;
     say(explanation.lines);
@@ -86,17 +85,19 @@ bool is_dying() {
   return sigismember(&pending, SIGSEGV) == 1 || !is_on_top();
 }
 
-// Returns whether there may be something to say if the fault turns out to be fatal.
+// Returns whether there may be more to say if the fault turns out to be fatal.
 bool inquire(Inquiry& inquiry) {
   if (explainer->has_spoken) return false;
-  if (explainer->inquiries.offer(&inquiry, kExplainerPatience)) {
-    return inquiry.has_waiting_explanation;
-  }
-  if (inquiry.may_be_cured) return true;
+  if (!explainer->inquiries.offer(&inquiry, kExplainerPatience)) return true;
+  const void* own = &inquiry;
+  return explainer->postponed.compare_exchange_strong(own, nullptr);
+}
+
+void have_last_word(Inquiry& inquiry) {
+  inquiry.may_be_cured = false;
+  if (!inquire(inquiry) || explainer->has_spoken.exchange(true)) return;
   const std::string& line = explainer->last_resort;
-  if (explainer->has_spoken.exchange(true)) return false;
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
-  return false;
 }
 
 void pass_signal_on(int signal, siginfo_t* info, void* context) {
@@ -128,10 +129,7 @@ void on_fault(int signal, siginfo_t* info, void* context) {
   if (may_explain_later) change_segv_mask(SIG_BLOCK);
   errno = saved_errno;
   pass_signal_on(signal, info, context);
-  if (may_explain_later && is_dying()) {
-    inquiry.may_be_cured = false;
-    inquire(inquiry);
-  }
+  if (may_explain_later && is_dying()) have_last_word(inquiry);
 }
 
 void install_handler() {

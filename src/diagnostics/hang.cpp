@@ -47,7 +47,8 @@ void Posting::ask_mpi() {
   for (const RecordedCall::Buffer& buffer : call.buffers()) bytes = std::max(bytes, buffer.bytes);
   // Where a call has two types, one may be garbage on this rank.
   if (call.has("count") && call.has("type")) {
-    bytes = bytes_of(*call.get<Count>("count"), *call.get<MPI_Datatype>("type")) % kHuge;
+    const Count exact = bytes_of(*call.get<Count>("count"), *call.get<MPI_Datatype>("type"));
+    bytes = exact != kHuge ? exact : 0;
   }
   MPI_Comm comm = call.get<MPI_Comm>("comm").value_or(MPI_COMM_WORLD);
   if (comm == MPI_COMM_WORLD || !recall(comm)) return;

@@ -10,7 +10,7 @@ namespace sluice {
 void log_split(std::string_view call, Count bytes, Count limit);
 void log_staged(std::string_view call, Count bytes);
 
-// These do nothing, and find no call site, between stop_tally() and start_tally().
+// Adds to the report. It does nothing, and looks for no call site, until start_tally().
 void tally(std::string_view call, const Totals& totals);
 void start_tally();
 Tally stop_tally();

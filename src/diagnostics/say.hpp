@@ -23,8 +23,6 @@ inline void say(std::string_view message) { print(with_origin(message)); }
 
 // Empty after the first few, so that a program that carries on after errors cannot flood the log.
 std::string with_backtrace(std::string_view call, std::string_view explanation);
-
-// Says that.
 void explain(std::string_view call, std::string_view explanation);
 
 }  // namespace sluice

@@ -20,7 +20,7 @@ class RecordedCall {
   // "MPI_Send"
   [[nodiscard]] std::string_view name() const;
 
-  // The argument of this name, if the call has one of this type.
+  // The argument of this name, if the call has one.
   template <class Value>
   [[nodiscard]] std::optional<Value> get(std::string_view name) const {
     const std::optional<Count> value = value_of(name);

@@ -1,9 +1,11 @@
 #include "diagnostics/watchdog.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <list>
 #include <mutex>
+#include <span>
 #include <tuple>
 #include <unordered_map>
 
@@ -28,24 +30,24 @@ struct Origin {
   std::weak_ptr<Activity> work;  // Alive while split, and not yet done.
 };
 
-struct Kennel {
+struct WatchList {
   std::recursive_mutex mutex;
   std::list<Activity*> activities;
   std::unordered_map<MPI_Request, Origin> origins;
 };
 
-Kennel& kennel() { return immortal<Kennel>(); }
+WatchList& watch_list() { return immortal<WatchList>(); }
 
 // A call in progress, or the work that a split one has left behind. For use under the mutex.
 class Activity : public Meter {
  public:
   explicit Activity(const CallRecord& record)
       : posting{RecordedCall(record)},
-        place_(kennel().activities.insert(kennel().activities.end(), this)) {}
+        place_(watch_list().activities.insert(watch_list().activities.end(), this)) {}
 
   ~Activity() {
-    const std::lock_guard guard(kennel().mutex);
-    kennel().activities.erase(place_);
+    const std::lock_guard guard(watch_list().mutex);
+    watch_list().activities.erase(place_);
   }
 
   Posting posting;
@@ -63,11 +65,9 @@ class Activity : public Meter {
 
 // The array of requests that a call takes, if any.
 std::span<MPI_Request> requests_of(const RecordedCall& call) {
-  if (call.name() != "MPI_Start" && call.name() != "MPI_Request_free" &&
-      !call.name().starts_with("MPI_Wait") && !call.name().starts_with("MPI_Test") &&
-      call.name() != "MPI_Startall") {
-    return {};
-  }
+  const auto names_call = [&call](const char* prefix) { return call.name().starts_with(prefix); };
+  constexpr std::array kPrefixes{"MPI_Wait", "MPI_Test", "MPI_Start", "MPI_Request_free"};
+  if (std::none_of(kPrefixes.begin(), kPrefixes.end(), names_call)) return {};
   MPI_Request* const first = *call.get<MPI_Request*>(call.has("handles") ? "handles" : "handle");
   const int length = call.get<int>("length").value_or(1);
   return {first, first != nullptr && length > 0 ? static_cast<std::size_t>(length) : 0};
@@ -77,7 +77,7 @@ Handoff stuck_thread_context;
 
 void offer_context(int /*signal*/, siginfo_t* /*info*/, void* context) {
   const int saved_errno = errno;
-  stuck_thread_context.offer(context, std::chrono::seconds(10));
+  stuck_thread_context.offer(context, std::chrono::seconds(5));
   errno = saved_errno;
 }
 
@@ -119,15 +119,15 @@ std::string titled_list(const char* title, const std::vector<std::string>& items
 std::vector<const Origin*> origins_of(const Activity& activity) {
   std::vector<const Origin*> origins;
   for (MPI_Request request : activity.requests) {
-    const auto entry = kennel().origins.find(request);
-    if (entry != kennel().origins.end()) origins.push_back(&entry->second);
+    const auto entry = watch_list().origins.find(request);
+    if (entry != watch_list().origins.end()) origins.push_back(&entry->second);
   }
   return origins;
 }
 
 std::string pending_operations() {
   std::vector<std::string> items;
-  for (const Activity* activity : kennel().activities) {
+  for (const Activity* activity : watch_list().activities) {
     if (activity->thread || (activity->due == 0 && !activity->posting.call.has_buffers())) continue;
     items.push_back(
         text(activity->posting.description(), ": ", progress_of(activity->posting, *activity)));
@@ -153,11 +153,11 @@ void report_stuck(const Activity& stuck) {
 
 // A call is stuck once no split transfer of this rank has moved for the whole time.
 bool report_stuck_calls() {
-  const std::lock_guard guard(kennel().mutex);
+  const std::lock_guard guard(watch_list().mutex);
   const auto now = std::chrono::steady_clock::now();
   const Count bytes = Meter::done_by_all;
   bool has_reported = false;
-  for (Activity* activity : kennel().activities) {
+  for (Activity* activity : watch_list().activities) {
     if (!activity->thread || activity->is_reported) continue;
     if (std::exchange(activity->bytes_at_last_look, bytes) != bytes) activity->still_since = now;
     if (now - activity->still_since < settings().watchdog) continue;
@@ -196,17 +196,17 @@ int invoke(const CallRecord& record, void* entry) {
 class Visit : Immovable {
  public:
   explicit Visit(const CallRecord& record) {
-    const std::lock_guard guard(kennel().mutex);
+    const std::lock_guard guard(watch_list().mutex);
     activity = std::make_shared<Activity>(record);
     handles_ = requests_of(activity->posting.call);
     activity->requests.assign(handles_.begin(), handles_.end());
   }
 
   ~Visit() {
-    const std::lock_guard guard(kennel().mutex);
+    const std::lock_guard guard(watch_list().mutex);
     activity->thread.reset();
     for (std::size_t i = 0; i < handles_.size(); ++i) {
-      if (handles_[i] == MPI_REQUEST_NULL) kennel().origins.erase(activity->requests[i]);
+      if (handles_[i] == MPI_REQUEST_NULL) watch_list().origins.erase(activity->requests[i]);
     }
     // What a Start leaves pending is the call that made the request.
     if (const auto origins = origins_of(*activity); origins.size() == 1) {
@@ -234,14 +234,14 @@ int watch_call(const CallRecord& record, void* entry) {
   Posting posting{RecordedCall(record)};
   posting.ask_mpi();
   {
-    const std::lock_guard guard(kennel().mutex);
+    const std::lock_guard guard(watch_list().mutex);
     visit.activity->posting = posting;
   }
   const int result = invoke(record, entry);
   if (const auto request = posting.call.get<MPI_Request*>("request");
       request && result == MPI_SUCCESS) {
-    const std::lock_guard guard(kennel().mutex);
-    kennel().origins.insert_or_assign(**request, Origin{std::move(posting), visit.activity});
+    const std::lock_guard guard(watch_list().mutex);
+    watch_list().origins.insert_or_assign(**request, Origin{std::move(posting), visit.activity});
   }
   return result;
 }

@@ -1,4 +1,6 @@
 // One rank that faults. HANDLER in the environment picks a handler of the program's own.
+#include <dlfcn.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -53,6 +55,43 @@ void forked_child(int /*rank*/) {
   std::printf("the child got signal %d\n", WTERMSIG(status));
 }
 
+// Nothing can be loaded or unwound while this thread holds the loader's lock.
+void overrun_in_loader(int /*rank*/) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* /*library*/, size_t /*size*/, void* /*state*/) {
+        overrun(0);
+        return 1;
+      },
+      nullptr);
+}
+
+// As a CUDA runtime does, this loads the driver long after MPI_Init.
+char* device_buffer() {
+  void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
+  const auto call = [driver](const char* name, auto... arguments) {
+    const auto function = reinterpret_cast<int (*)(decltype(arguments)...)>(dlsym(driver, name));
+    if (function == nullptr || function(arguments...) != 0) MPI_Abort(MPI_COMM_WORLD, 3);
+  };
+  void* context = nullptr;
+  char* buffer = nullptr;
+  call("cuInit", 0);
+  call("cuDevicePrimaryCtxRetain", &context, 0);
+  call("cuCtxSetCurrent", context);
+  call("cuMemAlloc_v2", &buffer, sizeof sound);
+  return buffer;
+}
+
+[[gnu::noinline]] void fill_on_host(int /*rank*/) {
+  static_cast<volatile char*>(device_buffer())[8] = 1;
+}
+
+void device_in_mpi(int /*rank*/) { add_up(device_buffer()); }
+
+void host_beside_device(int rank) {
+  device_buffer();
+  closed_page(rank);
+}
+
 void say(const char* line) { [[maybe_unused]] auto written = write(2, line, std::strlen(line)); }
 
 // As a garbage collector does.
@@ -90,5 +129,9 @@ int main(int /*argc*/, char** argv) {
                                 {"bad_wait", bad_wait},
                                 {"own_code", own_code},
                                 {"forked_child", forked_child},
+                                {"in_loader", overrun_in_loader},
+                                {"fill_on_host", fill_on_host},
+                                {"device_in_mpi", device_in_mpi},
+                                {"host_beside_device", host_beside_device},
                                 {"late_handler", overrun_under_late_handler}});
 }

@@ -80,6 +80,12 @@ def test_other_faults_and_the_switch_leave_it_silent(run, scenario, env):
     assert result.sluice_lines == []
 
 
+def test_a_held_lock_cannot_keep_the_process_from_dying(run):
+    result = run("in_loader", env={"HANDLER": "report", "UCX_HANDLE_ERRORS": "none"})
+    assert "segmentation fault. It cannot be explained" in explanation(result)
+    assert "handler: fatal" in result.stderr
+
+
 def test_a_forked_child_just_dies(run):
     result = run("forked_child").check()
     assert f"the child got signal {signal.SIGSEGV:d}" in result.stdout
