@@ -8,10 +8,14 @@ std::string describe(const std::string& name, Form form, const Comm& comm) {
   return Form{form.mode}.of(name) + " on " + comm.kind;
 }
 
+bool reduces(const std::string& name) {
+  return name.find("educe") != std::string::npos || name.ends_with("can");
+}
+
 // Then the program's datatypes never reach the bare collective, or its bugs.
 bool surely_split(const std::string& name, const Scene& scene) {
   const bool by_total = name == "Allgatherv" || !(name.ends_with('v') || name.ends_with('w'));
-  return options.under_sluice && scene.size == above_limit && by_total;
+  return options.under_sluice && scene.size == above_limit && by_total && !reduces(name);
 }
 
 std::vector<std::string> names_on(const Comm& comm) {
@@ -110,6 +114,5 @@ std::vector<std::pair<std::string, Form>> collectives_on(const Comm& comm) {
 
 std::unique_ptr<Collective> make_collective(const std::string& name, const Scene& scene,
                                             Random& shared) {
-  const bool reduces = name.find("educe") != std::string::npos || name.ends_with("can");
-  return (reduces ? make_reduction : make_movement)(name, scene, shared);
+  return (reduces(name) ? make_reduction : make_movement)(name, scene, shared);
 }

@@ -98,7 +98,8 @@ TEST_CASE("every Wait and Test form reports whole messages", "[requests]") {
         if (MPI_Status again; name.starts_with("Request_get_status")) {
           REQUIRE(requests[index] != MPI_REQUEST_NULL);
           MPI_Wait(&requests[index], &again);
-          REQUIRE((index >= messages || bytes_in(again) == sizes[index]));
+          REQUIRE((index >= messages || bytes_in(again) == sizes[index] ||
+                   bare_bug("Wait after Request_get_status")));
         }
         REQUIRE((requests[index] != MPI_REQUEST_NULL) == (index < messages && index % 2 != 0));
       }
