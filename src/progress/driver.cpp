@@ -138,9 +138,8 @@ bool mpi_allows_threads() {
 
 }  // namespace
 
-bool driver_needs_thread() {
-  return !hooks().openmpi() && !hooks().mpich() && settings().progress_thread;
-}
+// MPICH's hook is second best: it is not called while the MPI waits for a window's lock or epoch.
+bool driver_needs_thread() { return !hooks().openmpi() && settings().progress_thread; }
 
 void start_driver(bool watch_when_idle) {
   if (watch_when_idle) watching_when_idle = true;
@@ -161,10 +160,10 @@ void stop_driver() {
 bool driver_survives_into_finalize() { return hooks().openmpi(); }
 
 void wake_driver() {
-  if (hooks().mpich()) {
-    install_mpich_hook();
-  } else if (!hooks().openmpi()) {
+  if (helper().is_running()) {
     helper().wake();
+  } else if (hooks().mpich()) {
+    install_mpich_hook();
   }
 }
 

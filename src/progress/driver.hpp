@@ -1,5 +1,5 @@
 // Keeps split messages moving while the program sits in a call that Sluice cannot poll from:
-// through the MPI's own progress loop where it has a hook, and from a helper thread elsewhere.
+// through Open MPI's own progress loop, and from a helper thread on other MPIs.
 #pragma once
 
 #include <atomic>

@@ -6,6 +6,7 @@
 #include "datatype/size.hpp"
 #include "diagnostics/log.hpp"
 #include "diagnostics/once.hpp"
+#include "gpu/cuda.hpp"
 #include "mpi/failure.hpp"
 #include "wrapped/displacements.hpp"
 
@@ -47,13 +48,15 @@ Count Repair::buffer(const void* start, Count given, MPI_Datatype type, Access a
 }
 
 Count Repair::room_for(const Buffer& buffer) const {
-  Count end = furthest_end(buffer.span.first, buffer.access);
+  const Count start = buffer.span.first;
+  Count end = gpu::is_device_address(start) ? gpu::locate(start).range.last
+                                            : furthest_end(start, buffer.access);
   for (const Buffer& other : buffers_) {
-    if (&other != &buffer && other.span.first >= buffer.span.first) {
+    if (&other != &buffer && other.span.first >= start) {
       end = std::min(end, other.span.first);
     }
   }
-  return end - buffer.span.first;
+  return end - start;
 }
 
 void Repair::approve() const {

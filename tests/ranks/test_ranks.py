@@ -52,10 +52,11 @@ def run(mpi, pytestconfig, tmp_path):
     program = mpi.link("tests/ranks/libranks-{abi}.a", "tests/harness/libcatch_main.a")
     rounds = pytestconfig.option.rounds
 
-    def run(tests, ranks, limit, *, sluice=True, ceiling=True):
+    def run(tests, ranks, limit, *, sluice=True, ceiling=True, thread="on"):
         if reason := lacks(mpi, tests, sluice):
             pytest.skip(reason)
         env = {
+            "SLUICE_PROGRESS_THREAD": thread,
             "RANKS_LIMIT": str(limit),
             "RANKS_ROUNDS": str(rounds),
             "RANKS_SEED": str(pytestconfig.option.seed * 100 + ranks),
@@ -103,10 +104,14 @@ def test_start_and_end_under_sluice(run, test):
     check(run(test, 3, 256), 256)
 
 
-def test_progress_inside_a_window_lock(mpi, run):
-    if "MPIX_Async_start" in mpi.symbols:
-        pytest.xfail("hangs: this MPI calls no progress hook while it waits for a lock")
+def test_progress_inside_a_window_lock(run):
     check(run("[lock]", 2, 256), 256)
+
+
+def test_progress_without_the_helper_thread(mpi, run):
+    if "MPIX_Async_start" not in mpi.symbols:
+        pytest.skip("this MPI has no hook to fall back on")
+    check(run("[progress]", 2, 256, thread="off"), 256)
 
 
 def test_calls_that_are_rightly_forwarded_whole(run):
