@@ -173,7 +173,8 @@ bool report_stuck_calls() {
     std::this_thread::sleep_for(interval);
   } while (!report_stuck_calls() || !settings().watchdog_abort);
   // Ranks that got stuck at about the same time have their say first.
-  const auto last_words = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  const auto last_words =
+      std::chrono::steady_clock::now() + std::min(settings().watchdog, Duration(2000));
   while (std::chrono::steady_clock::now() < last_words) {
     std::this_thread::sleep_for(interval);
     report_stuck_calls();

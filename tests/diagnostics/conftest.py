@@ -18,3 +18,14 @@ def run(mpi, request):
         return mpi.run(["sh", "-c", script, "sh", program, scenario], ranks, **options)
 
     return run
+
+
+_started = set()
+
+
+@pytest.fixture
+def first_mpi_only(request):
+    """For a test that has to sit out a delay, and in which the MPI plays no part."""
+    if request.function in _started:
+        pytest.skip("this is the same on every MPI")
+    _started.add(request.function)

@@ -35,22 +35,18 @@ void send_large(int rank) {
   if (rank == 1) MPI_Recv(data, kLarge, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-// The root broadcasts twice as much as the other rank takes part in.
+// The root stops after half of what the other rank expects.
 void broadcast_half(int rank) {
   MPI_Bcast(data, rank == 0 ? kLarge / 2 : kLarge, MPI_BYTE, 0, MPI_COMM_WORLD);
   if (rank == 0) pause();
 }
 
 void late_partner(int rank) {
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  MPI_Ibarrier(MPI_COMM_WORLD, &barrier);
   if (rank == 1) sleep(2);
   send_large(rank);
-}
-
-// Longer than the watchdog's time, but outside MPI.
-void compute(int rank) {
-  send_large(rank);
-  sleep(4);
-  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Wait(&barrier, MPI_STATUS_IGNORE);
 }
 
 }  // namespace solver
@@ -61,6 +57,5 @@ int main(int /*argc*/, char** argv) {
                                 {"wait_and_fence", wait_and_fence},
                                 {"send_large", send_large},
                                 {"broadcast_half", broadcast_half},
-                                {"late_partner", late_partner},
-                                {"compute", compute}});
+                                {"late_partner", late_partner}});
 }

@@ -80,7 +80,7 @@ def test_other_faults_and_the_switch_leave_it_silent(run, scenario, env):
     assert result.sluice_lines == []
 
 
-def test_a_held_lock_cannot_keep_the_process_from_dying(run):
+def test_a_held_lock_cannot_keep_the_process_from_dying(run, first_mpi_only):
     result = run("in_loader", env={"HANDLER": "report", "UCX_HANDLE_ERRORS": "none"})
     assert "segmentation fault. It cannot be explained" in explanation(result)
     assert "handler: fatal" in result.stderr

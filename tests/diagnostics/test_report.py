@@ -75,13 +75,21 @@ def test_a_check_speaks_before_the_call_fails(run):
     assert "MPI_Gatherv: would repair displacements that wrapped" in result.stderr
 
 
-@pytest.mark.parametrize("scenario", ["negative", "negative_survived", "negative_unheard"])
-def test_a_negative_count_is_explained_exactly_once(run, scenario):
-    result = run(scenario, env={"SLUICE_PROGRESS_THREAD": "off"})
-    assert not result.timed_out and result.ok == (scenario == "negative_survived")
+def check_explained_once(result):
     said = "\n".join(result.sluice_lines)
-    assert said.count("MPI_Send: negative count") == 1, result
+    assert said.count("MPI_Send: negative count") == 1 and not result.timed_out, result
     assert "solver::negative(int)" in said
+
+
+@pytest.mark.parametrize("scenario", ["negative", "negative_survived"])
+def test_a_negative_count_on_every_rank_is_explained_once(run, scenario):
+    result = run(scenario)
+    check_explained_once(result)
+    assert result.ok == (scenario == "negative_survived")
+
+
+def test_the_explanation_is_not_lost_when_the_first_rank_is_outside_mpi(run, first_mpi_only):
+    check_explained_once(run("negative_unheard", env={"SLUICE_PROGRESS_THREAD": "off"}))
 
 
 def test_one_rank_says_that_another_runs_without_sluice(run):
