@@ -24,7 +24,7 @@ END
 }
 
 fail() {
-  printf 'sluice: %s\n' "$@" >&2
+  printf 'sluice: %s\n' "$*" >&2
   exit 1
 }
 
@@ -79,7 +79,7 @@ climb() {
     *done*) outcome=passes ;;
     *out-of-memory*) outcome=out-of-memory ;;
     *started*) outcome=$(printf '%s\n' "$told" | awk '$1 == "failed" { print $2; exit }') ;;
-    *) fail "the probe did not start. The launcher said:" "$output" ;;
+    *) printf '%s\n' "$output" >&2 && fail "the probe did not start; the launcher's output is above." ;;
   esac
   outcome=${outcome:-crashes}
 }

@@ -86,7 +86,7 @@ def test_one_rank_is_not_enough(probe):
         (["--timeout=0", "mpirun"], "--timeout=0"),
         (["--operations=sned", "mpirun"], "'sned' is not one of"),
         (["--program=/bin/sh", "mpirun"], "loads no MPI"),
-        (["mpiexec.mpich", "-no-such-option"], "The launcher said"),
+        (["mpiexec.mpich", "-no-such-option"], "unrecognized argument no-such-option"),
     ],
 )
 def test_mistakes_are_named(sluice, arguments, complaint):
