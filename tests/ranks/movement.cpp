@@ -149,6 +149,7 @@ class Movement : public Collective {
     const Count unit = irregular_ ? granule_ : leaves(edges.empty() ? Edge{} : edges[0]);
     const Layout common = random_layout(local_, leaf_, unit, variety_);
     std::vector<Layout> pieces;
+    pieces.reserve(edges.size() + 1);
     for (const Edge& edge : edges) {
       pieces.push_back(typed_ ? random_layout(local_, leaf_, leaves(edge), variety_)
                               : common.times(irregular_ ? leaves(edge) / unit : 1));
