@@ -1,4 +1,5 @@
 // Three ranks whose calls are large at a limit of 4 KiB, or have ints that wrapped.
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -51,9 +52,17 @@ void wrapped_displacements(int rank) {
 }
 
 // Memory that is never touched, as the message goes nowhere.
+constexpr MPI_Count kHuge = 3L << 30;
+void* huge_buffer() { return mmap(nullptr, kHuge, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+
 void wrapped_count(int /*rank*/) {
-  void* buffer = mmap(nullptr, 3L << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  MPI_Send(buffer, static_cast<int>(3U << 30), MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+  MPI_Send(huge_buffer(), static_cast<int>(kHuge), MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+}
+
+void large_count(int /*rank*/) {
+  using Send = int (*)(const void*, MPI_Count, MPI_Datatype, int, int, MPI_Comm);
+  const auto send = reinterpret_cast<Send>(dlsym(RTLD_DEFAULT, "MPI_Send_c"));
+  send(huge_buffer(), kHuge, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
 }
 
 [[gnu::noinline]] void negative(int rank) {
@@ -77,6 +86,7 @@ int main(int /*argc*/, char** argv) {
                                 {"small", small},
                                 {"wrapped_displacements", wrapped_displacements},
                                 {"wrapped_count", wrapped_count},
+                                {"large_count", large_count},
                                 {"negative", negative},
                                 {"negative_survived", negative_survived},
                                 {"negative_unheard", negative_unheard}});

@@ -29,7 +29,7 @@ char* short_buffer(bool is_unmapped) {
 }
 
 [[gnu::noinline]] void add_up(char* buffer) {
-  MPI_Reduce_local(sound, buffer, 2 * kPage / sizeof(double), MPI_DOUBLE, MPI_SUM);
+  MPI_Reduce_local(sound, buffer, sizeof sound / sizeof(double), MPI_DOUBLE, MPI_SUM);
   std::puts("added");
 }
 

@@ -7,6 +7,12 @@ PROGRAM, RANKS = "crashes.cpp", 1
 PAGE = 1 << 16
 
 
+@pytest.fixture(autouse=True)
+def _without_sanitizers(build):
+    if build.sanitizer_flags:
+        pytest.skip("the sanitizers end a process at its first fault")
+
+
 def explanation(result):
     assert not result.timed_out and result.returncode != 0, result
     assert result.stderr.count("sluice: rank 0 on") == 1, result

@@ -75,6 +75,13 @@ def test_a_check_speaks_before_the_call_fails(run):
     assert "MPI_Gatherv: would repair displacements that wrapped" in result.stderr
 
 
+def test_a_check_never_shortens_a_count_that_the_mpi_cannot_take(mpi, run):
+    result = run("large_count", ranks=1, env={"SLUICE_CHECK": "on"})
+    assert "MPI_Send_c: would split 3221225472 bytes" in result.stderr, result
+    assert result.ok == ("MPI_Send_c" in mpi.symbols)
+    assert result.ok != ("cannot take a count of 3221225472" in result.stderr)
+
+
 def check_explained_once(result):
     said = "\n".join(result.sluice_lines)
     assert said.count("MPI_Send: negative count") == 1 and not result.timed_out, result
