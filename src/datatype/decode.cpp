@@ -277,6 +277,17 @@ void start_layout_cache() {
   check(real::Type_create_keyval(copy, drop, &cache_keyval, nullptr));
 }
 
+int free_with_layout(MPI_Datatype* type) {
+  if (type != nullptr && *type != MPI_DATATYPE_NULL && cache_keyval != MPI_KEYVAL_INVALID) {
+    void* cached = nullptr;
+    int found = 0;
+    const int result = real::Type_get_attr(*type, cache_keyval, &cached, &found);
+    if (result != MPI_SUCCESS) return result;
+    if (found != 0) real::Type_delete_attr(*type, cache_keyval);
+  }
+  return real::Type_free(type);
+}
+
 void stop_layout_cache() { real::Type_free_keyval(&cache_keyval); }
 
 }  // namespace sluice

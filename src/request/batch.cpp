@@ -111,7 +111,7 @@ int Batch::test_any(int* index, int* flag, MPI_Status* status) {
   return result;
 }
 
-int Batch::test_all(int* flag, MPI_Status* statuses) {
+int Batch::test_all(int* flag, MPI_Status* statuses, bool may_block) {
   // Every one is tested, since a file request advances no other way.
   *flag = 1;
   for (const Active& active : active_) {
@@ -119,7 +119,9 @@ int Batch::test_all(int* flag, MPI_Status* statuses) {
   }
   if (*flag == 0) return MPI_SUCCESS;
   const auto test = choose(effect_, real::Testall, real::Request_get_status_all, peek_at_all);
-  int result = test(length_, for_mpi(), flag, statuses);
+  // MPICH 4.0's Testall fails on a partitioned request that its Waitall takes.
+  int result = may_block && (has_driver || !is_busy) ? real::Waitall(length_, for_mpi(), statuses)
+                                                     : test(length_, for_mpi(), flag, statuses);
   if (failed_outright(result) || (*flag == 0 && result == MPI_SUCCESS)) return result;
   for (Active& active : active_) {
     const int error = conclude(active, status_at(statuses, active.index));

@@ -24,7 +24,7 @@ class Batch : Immovable {
 
   // These have the arguments of MPI_Testany, MPI_Testall and MPI_Testsome.
   int test_any(int* index, int* flag, MPI_Status* status);
-  int test_all(int* flag, MPI_Status* statuses);
+  int test_all(int* flag, MPI_Status* statuses, bool may_block = false);
   int test_some(int* completed, int* indices, MPI_Status* statuses);
 
  private:

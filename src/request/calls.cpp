@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "datatype/decode.hpp"
 #include "request/batch.hpp"
 
 namespace sluice::request {
@@ -87,7 +88,7 @@ int peek_any(Call<args::Testany> call) { return any(call, Effect::peek); }
 
 int wait_all(Call<args::Waitall> call) {
   Batch batch(call.length, call.handles);
-  return wait_by(call, batch, [&](int* done) { return batch.test_all(done, call.results); });
+  return wait_by(call, batch, [&](int* done) { return batch.test_all(done, call.results, true); });
 }
 
 int test_all(Call<args::Testall> call) { return all(call, Effect::complete); }
@@ -128,7 +129,7 @@ int free(Call<args::Start> call) {
 }
 
 int free_type(Call<args::TypeFree> call) {
-  return free_unless_pinned(Pin::Kind::datatype, call.handle, MPI_DATATYPE_NULL, real::Type_free);
+  return free_unless_pinned(Pin::Kind::datatype, call.handle, MPI_DATATYPE_NULL, free_with_layout);
 }
 
 int free_op(Call<args::OpFree> call) {
