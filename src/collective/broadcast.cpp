@@ -73,7 +73,8 @@ int broadcast(Call<args::Bcast> call) {
     }
     if (venue.is_small) {
       return forward_staged(call, [&](Call<args::Bcast>& staged, gpu::Shadows& shadows) {
-        shadows.add(staged.buf, data, is_root, is_root ? 0 : kHuge);
+        if (data.size() == 0) return;
+        shadows.add(staged.buf, staged.count, staged.type, is_root, is_root ? 0 : kHuge);
       });
     }
     if (gpu::must_stage(data, gpu::Path::ordinary)) log_staged(call.name, data.size());

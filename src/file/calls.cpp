@@ -36,13 +36,18 @@ class FileCall final : public Relay {
   Count bytes_in_chunks_;
 };
 
+// A status is no sure guide to what a read wrote, so the buffer makes the trip both ways.
+void add_shadow(gpu::Shadows& shadows, void*& buffer, const Block& data, Access direction) {
+  shadows.add(buffer, data, true, direction == Access::write ? kHuge : 0);
+}
+
 // The split collectives that have yet to end.
 auto& begun() { return immortal<std::unordered_map<MPI_File, std::shared_ptr<FileCall>>>(); }
 
 template <class Args>
 int make_real_call(Call<Args> call, Access direction, Count bytes_in_chunks = 0) {
   const auto relay = std::make_shared<FileCall>(call, bytes_in_chunks);
-  relay->shadows.add(call.buf, layout_of(call.buf, call.count, call.type), direction);
+  add_shadow(relay->shadows, call.buf, layout_of(call.buf, call.count, call.type), direction);
   if (bytes_in_chunks == 0 && relay->shadows.bytes() == 0) return call.forward();
   if (call.form != Form::begin) return relay->run(call);
   relay->shadows.fetch();
@@ -101,11 +106,11 @@ int access_in_chunks(Call<Args> call, Access direction, auto access) {
     last = end_of_chunk(data, first, view.etype_size, chunk_size);
     View chunk(slice(data, first, last));
     gpu::Shadows shadows(gpu::Path::hole);
-    shadows.add(chunk.buffer, slice(bytes, first, last), direction);
+    add_shadow(shadows, chunk.buffer, slice(bytes, first, last), direction);
     shadows.fetch();
     MPI_Status status = empty_status();
     pass_on(access(chunk, first / view.etype_size, &status));
-    shadows.start_store(bytes_in(status));
+    shadows.start_store();
     shadows.wait();
     moved += bytes_in(status);
     Meter::count(last - first);

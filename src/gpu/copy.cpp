@@ -35,14 +35,30 @@ void move_to(Place& place, Count address) {
   if (address < place.range.first || address >= place.range.last) place = locate(address);
 }
 
+// Allocations can be adjacent, and so end up in one run of a datatype, but a copy must stay in one.
+void for_each_allocation(Rectangle row, Place& place, const auto& visit) {
+  move_to(place, row.device);
+  while (place.is_device && row.device + row.width > place.range.last) {
+    const Place next = locate(place.range.last);
+    // The buffer is too small, which the driver will report.
+    if (!next.is_device || next.range.last <= place.range.last) break;
+    const Count width = place.range.last - row.device;
+    visit(Rectangle{row.device, row.host, width, 1, 0, 0});
+    row = {row.device + width, row.host + width, row.width - width, 1, 0, 0};
+    place = next;
+  }
+  visit(row);
+}
+
 // Two addresses can be made the two rows of a vector, whatever memory they are in.
 void for_each_uniform_part(const Rectangle& whole, Place& place, const auto& visit) {
+  if (whole.height == 1) return for_each_allocation(whole, place, visit);
   move_to(place, whole.device);
   const Count last_row = whole.device + (whole.height - 1) * whole.device_pitch;
   const bool is_uniform = place.is_device
                               ? last_row >= place.range.first && last_row < place.range.last
-                              : whole.height == 1 || !locate(last_row).is_device;
-  if (is_uniform || whole.height == 1) return visit(whole);
+                              : !locate(last_row).is_device;
+  if (is_uniform) return visit(whole);
   for (Count row = 0; row < whole.height; ++row) {
     const Rectangle part{whole.device + row * whole.device_pitch,
                          whole.host + row * whole.host_pitch,
@@ -50,8 +66,7 @@ void for_each_uniform_part(const Rectangle& whole, Place& place, const auto& vis
                          1,
                          0,
                          0};
-    move_to(place, part.device);
-    visit(part);
+    for_each_allocation(part, place, visit);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "mpi/failure.hpp"
+#include "wrapped/memory_map.hpp"
 
 namespace sluice::gpu {
 namespace {
@@ -31,6 +32,8 @@ struct Driver {
   SLUICE_CUDA_ENTRY(attributes, cuPointerGetAttributes);
   SLUICE_CUDA_ENTRY(push_context, cuCtxPushCurrent);
   SLUICE_CUDA_ENTRY(pop_context, cuCtxPopCurrent);
+  SLUICE_CUDA_ENTRY(current_context, cuCtxGetCurrent);
+  SLUICE_CUDA_ENTRY(current_device, cuCtxGetDevice);
   SLUICE_CUDA_ENTRY(get_device, cuDeviceGet);
   SLUICE_CUDA_ENTRY(device_attribute, cuDeviceGetAttribute);
   SLUICE_CUDA_ENTRY(retain_primary, cuDevicePrimaryCtxRetain);
@@ -105,8 +108,10 @@ Place locate(Count address) {
   const CUresult result =
       driver().attributes.function(names.size(), names.data(), values.data(), address);
   // Any other failure means that the driver does not know the memory: it is the stub, is not
-  // initialised or is shutting down. But after a kernel's fault it cannot tell.
-  if (result >= CUDA_ERROR_ILLEGAL_ADDRESS && result <= CUDA_ERROR_LAUNCH_FAILED) {
+  // initialised or is shutting down. After a kernel's fault it cannot tell, and the program may
+  // well report that fault to the other ranks from host memory.
+  if (result >= CUDA_ERROR_ILLEGAL_ADDRESS && result <= CUDA_ERROR_LAUNCH_FAILED &&
+      furthest_end(address, Access::read) <= address) {
     driver().attributes.accept(result);
   }
   if (result == CUDA_SUCCESS && (is_managed != 0 || type == CU_MEMORYTYPE_DEVICE)) {
@@ -120,9 +125,17 @@ Place locate(Count address) {
           .range = {page, page + kPage}};
 }
 
+// For memory that has no context, the thread's own comes first: a program that makes its contexts
+// may not use the primary one, which would then be built and torn down for every copy.
 Stream::Stream(const Place& place) : place_(place), context_(place.context) {
-  if (context_ == nullptr) {
-    driver().retain_primary(reinterpret_cast<CUcontext*>(&context_), device_of(place));
+  if (context_ != nullptr) return;
+  auto* const context = reinterpret_cast<CUcontext*>(&context_);
+  CUdevice current = 0;
+  if (driver().current_device.function(&current) == CUDA_SUCCESS && current == device_of(place)) {
+    driver().current_context(context);
+  } else {
+    driver().retain_primary(context, device_of(place));
+    holds_primary_ = true;
   }
 }
 
@@ -138,7 +151,7 @@ Stream::~Stream() {
     }
   }
   CUdevice device = 0;
-  if (place_.context == nullptr && driver().get_device.function(&device, place_.device) == 0) {
+  if (holds_primary_ && driver().get_device.function(&device, place_.device) == 0) {
     driver().release_primary.function(device);
   }
 }

@@ -56,6 +56,7 @@ class Stream : Immovable {
   void* context_ = nullptr;
   void* stream_ = nullptr;
   Count largest_pitch_ = 0;
+  bool holds_primary_ = false;
   bool is_idle_ = true;
 };
 

@@ -45,6 +45,7 @@ bool is_cuda_aware(std::string_view version) {
   }
   const auto query = reinterpret_cast<int (*)()>(sluice_mpi_function("MPIX_Query_cuda_support"));
   if (query == nullptr) return is_cuda_mvapich(version);
+  if (version.find("MVAPICH2") != std::string_view::npos && !is_cuda_mvapich(version)) return false;
   // Before version 5, Open MPI answers for its build, even when CUDA is switched off.
   const auto* const switched_on = static_cast<const bool*>(sluice_mpi_object("opal_cuda_support"));
   const auto* const built_in =

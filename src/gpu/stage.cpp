@@ -2,9 +2,19 @@
 
 #include <cstddef>
 
+#include "datatype/decode.hpp"
 #include "mpi/failure.hpp"
 
 namespace sluice::gpu {
+namespace {
+
+bool is_far_flung(const Block& data) {
+  constexpr Count kWidestShadow = Count{1} << 40;
+  const Span span = span_of(data);
+  return data.size() > 0 && span.last - span.first > kWidestShadow;
+}
+
+}  // namespace
 
 Stage Stage::packed(const Block& data) {
   Stage stage;
@@ -84,6 +94,18 @@ void Shadows::add(void*& buffer, const Block& data, bool is_read, Count bytes_wr
   if (!must_stage(data, path_)) return;
   add(Stage::shadow(data), is_read, bytes_written);
   buffer = pointer_to(address_of(buffer) + entries_.back().stage.distance());
+}
+
+void Shadows::add(void*& buffer, Count& count, MPI_Datatype& type, bool is_read,
+                  Count bytes_written) {
+  if (!stages(path_)) return;
+  const Block data = layout_of(buffer, count, type);
+  if (!is_far_flung(data)) return add(buffer, data, is_read, bytes_written);
+  if (!is_on_device(data)) return;
+  add(Stage::packed(data), is_read, bytes_written);
+  buffer = pointer_to(entries_.back().stage.host().offset);
+  count = data.size();
+  type = MPI_BYTE;
 }
 
 void Shadows::add(Stage stage, bool is_read, Count bytes_written) {

@@ -72,8 +72,11 @@ class Shadows {
 
   // If the data must be staged, points the buffer to its shadow.
   void add(void*& buffer, const Block& data, bool is_read, Count bytes_written);
-  void add(void*& buffer, const Block& data, Access access) {
-    add(buffer, data, access == Access::read, access == Access::write ? kAsReceived : 0);
+  // The same for a call that would take plain bytes as well. Data that is spread over the address
+  // space, as from MPI_BOTTOM, leaves no room for a shadow, and is packed.
+  void add(void*& buffer, Count& count, MPI_Datatype& type, bool is_read, Count bytes_written);
+  void add(void*& buffer, Count& count, MPI_Datatype& type, Access access) {
+    add(buffer, count, type, access == Access::read, access == Access::write ? kAsReceived : 0);
   }
   void add(Stage stage, bool is_read, Count bytes_written);
 

@@ -17,9 +17,9 @@ template <class Args>
 int one_way(Call<Args> call, Access access, auto describe) {
   call.count = Repair::of(call, call.buf, call.count, call.type, access);
   // Staging is a local matter, and needs no communicator that Sluice knows.
-  if (weight(call) < threshold) return forward_staged(call, call.count, access);
+  if (weight(call) < threshold) return forward_staged(call, access);
   auto communicator = communicator_for(call);
-  if (is_small_on(*communicator, call)) return forward_staged(call, call.count, access);
+  if (is_small_on(*communicator, call)) return forward_staged(call, access);
   const auto exchange = std::make_shared<Exchange>(call, std::move(communicator));
   describe(*exchange, call.count);
   return launch(exchange);
@@ -85,13 +85,13 @@ int matched_receive(Call<args::Mrecv> call) {
     }
   }
   if (exchange) return launch(exchange);
-  if (!may_hold_head) return forward_staged(call, call.room, Access::write);
+  if (!may_hold_head) return forward_staged(call, Access::write);
 
   const View enough(slice(room, 0, std::min(room.size(), widest_limit())));
   call.buf = enough.buffer;
   call.room = enough.count;
   call.type = enough.type;
-  return forward_staged(call, call.room, Access::write);
+  return forward_staged(call, Access::write);
 }
 
 }  // namespace sluice::p2p

@@ -27,7 +27,7 @@ void Exchange::receives(const Half& half) {
   if (room.size() >= communicator_->limit()) {
     room_ = std::move(room);
   } else {
-    shadows.add(arrival_->buffer, room, Access::write);
+    shadows.add(arrival_->buffer, arrival_->count, arrival_->type, Access::write);
   }
 }
 

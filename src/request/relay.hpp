@@ -55,9 +55,13 @@ int forward_staged(Call<Args> call, auto add) {
 
 // The same for a call with one buffer.
 template <class Args>
-int forward_staged(const Call<Args>& call, Count count, Access access) {
+int forward_staged(const Call<Args>& call, Access access) {
   return forward_staged(call, [&](Call<Args>& copy, gpu::Shadows& shadows) {
-    shadows.add(copy.buf, layout_of(copy.buf, count, copy.type), access);
+    if constexpr (requires { copy.room; }) {
+      shadows.add(copy.buf, copy.room, copy.type, access);
+    } else {
+      shadows.add(copy.buf, copy.count, copy.type, access);
+    }
   });
 }
 

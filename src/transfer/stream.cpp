@@ -1,9 +1,11 @@
 #include "transfer/stream.hpp"
 
 #include <deque>
+#include <list>
 
 #include "datatype/view.hpp"
 #include "gpu/stage.hpp"
+#include "mpi/status.hpp"
 
 namespace sluice {
 namespace {
@@ -66,25 +68,54 @@ Task send_chunk(const Channel& channel, int peer, int tag, Block data,
   Meter::count(data.size());
 }
 
-Task receive_chunk(const Channel& channel, int peer, int tag, Block room) {
+// A failed copy is only noted, so that the stream goes on and the other end is not left waiting.
+Task copy_chunk(const gpu::Stage& stage, gpu::Direction direction, std::exception_ptr& failure) {
+  if (failure) co_return;
+  try {
+    direction == gpu::Direction::to_host ? stage.start_fetch() : stage.start_store();
+    co_await Until([&] { return stage.is_settled(); });
+    stage.wait();
+  } catch (const Failure&) {
+    failure = std::current_exception();
+  }
+}
+
+// A chunk that is about to be sent, perhaps still on its way out of the GPU.
+struct Outbound : Immovable {
+  Outbound(Block chunk, std::exception_ptr& failure)
+      : data(std::move(chunk)), stage(failure ? gpu::Stage() : gpu::Stage::for_transfer(data)) {
+    if (stage) fetching = copy_chunk(stage, gpu::Direction::to_host, failure);
+  }
+
+  Block data;
+  gpu::Stage stage;
+  Task fetching;
+};
+
+Task receive_chunk(const Channel& channel, int peer, int tag, Block room,
+                   std::exception_ptr& failure) {
   const gpu::Stage stage = gpu::Stage::for_transfer(room);
   const View view(room);
   Pending request;
   check(request.start(real::Irecv, view.buffer, view.count, view.type, peer, tag, channel.comm));
   co_await request.completion();
   Meter::count(room.size());
-  stage.start_store();
-  co_await Until([&] { return stage.is_settled(); });
-  stage.wait();
+  if (!failure && bytes_in(request.status()) == 0) {
+    failure = std::make_exception_ptr(Failure{
+        MPI_ERR_OTHER, "the sender could not copy the data out of its GPU, and has said why."});
+  }
+  if (stage) co_await copy_chunk(stage, gpu::Direction::to_device, failure);
 }
 
 Task receive_chunks(const Channel& channel, int peer, int tag, Block room, Count chunk) {
+  std::exception_ptr failure;
   ChunkWindow window(chunk);
   for (const Chunks::Range range : Chunks(room.size(), chunk)) {
     co_await window.make_room();
-    window.add(receive_chunk(channel, peer, tag, slice(room, range.first, range.last)));
+    window.add(receive_chunk(channel, peer, tag, slice(room, range.first, range.last), failure));
   }
   co_await window.drain();
+  if (failure) std::rethrow_exception(failure);
 }
 
 int reserve_stream_tag(Channel& channel) {
@@ -117,19 +148,25 @@ void Proposal::tell(Notice::Kind kind) {
 
 Task Proposal::send() {
   const Notice answer = *replies.answer;
+  std::exception_ptr failure;
   ChunkWindow window(answer.chunk);
+  std::list<Outbound> unsent;
   for (const Chunks::Range range : Chunks(answer.bytes, answer.chunk)) {
     co_await window.make_room();
-    Block chunk = slice(data, range.first, range.last);
-    gpu::Stage stage = gpu::Stage::for_transfer(chunk);
-    stage.start_fetch();
-    co_await Until([&] { return stage.is_settled(); });
-    stage.wait();
-    // Eager chunks complete unreceived, so one synchronous chunk a window holds the sender back.
-    window.add(send_chunk(channel_, peer_, answer.stream_tag, std::move(chunk), std::move(stage),
-                          window.is_closed_by_next()));
+    Outbound& newest = unsent.emplace_back(slice(data, range.first, range.last), failure);
+    // A staged chunk leaves once the next one's copy has begun, so that the GPU is never idle.
+    const std::size_t held_back = newest.stage && range.last < answer.bytes ? 1 : 0;
+    for (; unsent.size() > held_back; unsent.pop_front()) {
+      Outbound& chunk = unsent.front();
+      co_await chunk.fetching;
+      if (failure) chunk.data = {};  // Which tells the receiver.
+      // Eager chunks complete unreceived, so one synchronous chunk a window holds the sender back.
+      window.add(send_chunk(channel_, peer_, answer.stream_tag, std::move(chunk.data),
+                            std::move(chunk.stage), window.is_closed_by_next()));
+    }
   }
   co_await window.drain();
+  if (failure) std::rethrow_exception(failure);
 }
 
 Task accept(Channel& channel, Offer offer, Block room, int error) {
