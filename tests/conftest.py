@@ -16,6 +16,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--mpi-abi": "also test the standard-ABI library of the MPI in PREFIX",
     }.items():
         add(option, type=Path, action="append", default=[], metavar="PREFIX", help=text)
+    add("--real-gpu", action="store_true", help="use NVIDIA's driver, not the stand-in")
+    add("--gpu-benchmark", action="store_true", help="measure staging at 256 MiB")
     add("--no-debian", action="store_true", help="leave out Debian's MPICH and Open MPI")
     add("--seed", type=int, default=1, help="the seed of the property tests")
     add("--rounds", type=int, default=20, help="the length of the property tests")

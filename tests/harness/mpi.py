@@ -132,12 +132,18 @@ class Mpi:
 
     @cached_property
     def transport_library(self) -> Path:
-        """Exports only the calls that this MPI has, so that Sluice sees which ones it lacks."""
-        calls = [name for name in sorted(self.symbols) if re.match("P?MPI_", name)]
+        return self.interposer()
+
+    def interposer(self, *additions: str) -> Path:
+        """Links the transport, with these archives added to it.
+
+        Exports only the calls that this MPI has, so that Sluice sees which ones it lacks.
+        """
+        calls = [name for name in sorted(self.symbols) if re.match("P?MPIX?_", name)]
         script = self._products / "transport.map"
         script.write_text(f"{{ global: transport_*; {'; '.join(calls)}; local: *; }};\n")
         flags = ["-shared", f"-Wl,--version-script={script},--no-as-needed"]
-        return self.link("tests/transport/libtransport-{abi}.a", flags=flags)
+        return self.link(*additions, "tests/transport/libtransport-{abi}.a", flags=flags)
 
     @cached_property
     def yield_library(self) -> Path:
@@ -181,7 +187,7 @@ class Mpi:
         settings = self.environment | ({} if limit is None else {"SLUICE_LIMIT": str(limit)})
         preload = [*self.build.sanitizer_runtime, *before]
         preload += [self.build.libsluice, *behind] if sluice else behind
-        preload += [self.transport_library] if transport else []
+        preload += [transport.library or self.transport_library] if transport else []
         preload += [self.yield_library] if self.family in ("mpich", "mvapich") else []
         if missing := [library for library in preload if not library.exists()]:
             raise FileNotFoundError(f"{missing[0]} is not built: run ninja -C {self.build.folder}")

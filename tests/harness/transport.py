@@ -11,6 +11,7 @@ class Transport:
 
     ceiling: int | None = None
     mode: Literal["refuse", "hang"] = "refuse"
+    library: Path | None = None  # One made by Mpi.interposer, in place of the plain one.
 
     def environment(self, *, judge_room: bool, report: Path) -> dict[str, str]:
         settings = {"TRANSPORT_MODE": self.mode, "TRANSPORT_REPORT": str(report)}

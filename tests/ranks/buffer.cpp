@@ -54,6 +54,25 @@ Buffer::Buffer(std::vector<Layout> layouts, Random* scatter)
   }
   origin = (std::max<Count>(0, shift - first) / kGuard + 2) * kGuard;
   memory.assign(origin + std::max<Count>(0, end) + kGuard, kBackground);
+  place();
+}
+
+Buffer::Buffer(const Buffer& other)
+    : pieces(other.pieces), offsets(other.offsets), memory(other.present()), origin(other.origin) {
+  place();
+}
+
+void Buffer::place() {
+  if (place_buffer != nullptr && (elsewhere = place_buffer(std::ssize(memory)))) {
+    elsewhere->store(memory, 0);
+  }
+}
+
+void Buffer::fill(const std::vector<Stream>& contents) {
+  image(contents).copy(memory.data(), memory.size());
+  if (elsewhere) {
+    elsewhere->store(memory, 0);
+  }
 }
 
 std::string Buffer::image(const std::vector<Stream>& contents) const {
@@ -74,17 +93,18 @@ std::string Buffer::image(const std::vector<Stream>& contents) const {
 
 void Buffer::expect(const std::vector<Stream>& contents) const {
   const std::string wanted = image(contents);
-  const auto wrong = memory == wanted
-                         ? memory.end()
-                         : std::mismatch(memory.begin(), memory.end(), wanted.begin()).first;
+  const std::string actual = present();
+  const auto wrong = actual == wanted
+                         ? actual.end()
+                         : std::mismatch(actual.begin(), actual.end(), wanted.begin()).first;
   expect_equal("offset of the first wrong byte, against that of the end",
-               wrong - memory.begin() - origin, std::ssize(memory) - origin);
+               wrong - actual.begin() - origin, std::ssize(actual) - origin);
 }
 
 Stream Buffer::packed() const {
   Stream stream(bytes(), kBackground);
   int position = 0;
-  MPI_Pack(&memory[origin], count(), pieces[0].twin.handle(), stream.data(),
+  MPI_Pack(&present()[origin], count(), pieces[0].twin.handle(), stream.data(),
            static_cast<int>(stream.size()), &position, MPI_COMM_SELF);
   return stream;
 }

@@ -202,6 +202,7 @@ TEST_CASE("external32 converts the elements of a split write", "[files]") {
   in.expect({out.packed()});
   Stream big_endian(4 * ints, '\0');
   MPI_Aint position = 0;
-  MPI_Pack_external("external32", SPAN(out), big_endian.data(), 4 * ints, &position);
+  MPI_Pack_external("external32", out.packed().data(), out.count(), MPI_INT, big_endian.data(),
+                    4 * ints, &position);
   REQUIRE(file.close().compare(4 * ints * world.rank, 4 * ints, big_endian) == 0);
 }

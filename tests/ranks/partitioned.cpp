@@ -20,7 +20,7 @@ TEST_CASE("partitioned messages arrive, however each side cuts them", "[partitio
         const std::array listed{2};
         MPI_Startall(2, requests.data());
         // The data need not be there until its partition is declared ready.
-        pattern(world.rank + pass, out.bytes()).copy(static_cast<char*>(out.data()), out.bytes());
+        out.fill({pattern(world.rank + pass, out.bytes())});
         call("Pready", {3, requests[0]});
         call("Pready_range", {0, 1, requests[0]});
         call("Pready_list", {1, listed.data(), requests[0]});

@@ -93,6 +93,7 @@ class Window {
 
   void copy(Buffer& exposed, bool inwards) {
     char* const inside = memory_ + start(comm.rank, exposed) - exposed.origin;
+    exposed.elsewhere.reset();
     char* const outside = exposed.memory.data();
     MPI_Barrier(comm);
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, comm.rank, 0, handle);

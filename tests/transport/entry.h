@@ -54,6 +54,9 @@ class Entry {
 
 bool judges_room();
 
+// A library that is linked with the transport may define this, to change calls on their way.
+[[gnu::weak]] void adapt(Call& call, Bytes bytes);
+
 }  // namespace transport
 
 // Defines MPI_name, for a bare program, and PMPI_name, for Sluice. The assembler labels keep these

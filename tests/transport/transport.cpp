@@ -91,9 +91,13 @@ Entry::Entry(const char* profiling_name, Measure measure)
       real_(dlsym(RTLD_NEXT, profiling_name)) {}
 
 int Entry::operator()(const Words& words) {
-  const Bytes bytes = measure_({name, std::string_view(name).ends_with("_c"), words});
+  Call call{name, std::string_view(name).ends_with("_c"), words};
+  const Bytes bytes = measure_(call);
   if (bytes > ceiling()) {
     fail(name, bytes);
+  }
+  if (adapt != nullptr) {
+    adapt(call, bytes);
   }
   ++calls;
   for (Bytes seen = largest; seen < bytes && !largest.compare_exchange_weak(seen, bytes);) {
@@ -101,7 +105,7 @@ int Entry::operator()(const Words& words) {
   const auto forward = [this](auto... word) {
     return reinterpret_cast<int (*)(decltype(word)...)>(real_)(word...);
   };
-  return std::apply(forward, words);
+  return std::apply(forward, call.words);
 }
 
 }  // namespace transport

@@ -1,0 +1,99 @@
+"""Runs jobs over the stand-in driver or, with --real-gpu, over NVIDIA's."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+from harness import GIB, Mpi, Result, Transport
+
+
+@pytest.fixture(scope="session")
+def standin_folder(build):
+    if not (build.folder / "tests/gpu/driver").exists():
+        pytest.skip("the build found no cuda.h; name its folder with -Dgpu_headers")
+    return build.target("tests/gpu/driver/libcuda.so.1").parent
+
+
+@pytest.fixture(scope="session")
+def driver_environment(standin_folder, pytestconfig):
+    if pytestconfig.option.real_gpu:
+        return {}
+    folders = [str(standin_folder), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+    return {"LD_LIBRARY_PATH": ":".join(folders), "STANDIN_SEED": str(pytestconfig.option.seed)}
+
+
+@pytest.fixture(scope="session")
+def standin_only(pytestconfig):
+    if pytestconfig.option.real_gpu:
+        pytest.skip("this needs the stand-in driver's counters, faults or address space")
+
+
+@dataclass
+class Gpu:
+    """Runs the Catch2 tests of this folder and of tests/ranks, with their buffers in GPU memory."""
+
+    mpi: Mpi
+    standin_folder: Path
+    environment: dict
+    cwd: Path
+
+    def link(self, *archives) -> Path:
+        # By soname and with no run path, so that the environment chooses the driver.
+        return self.mpi.link(*archives, flags=[f"-L{self.standin_folder}", "-l:libcuda.so.1"])
+
+    @property
+    def program(self) -> Path:
+        archives = ("tests/gpu/libgpu-{abi}.a", "tests/ranks/libranks-{abi}.a")
+        return self.link(*archives, "tests/harness/libcatch_main.a")
+
+    @property
+    def aware_library(self) -> Path:
+        return self.mpi.interposer("tests/gpu/libaware-{abi}.a")
+
+    def run(self, tests, ranks=2, *, memory="device", aware=False, env=(), **options) -> Result:
+        """With `aware`, the MPI plays a CUDA-aware one. `around` is the size that tests aim at."""
+        if aware and "MPIX_Query_cuda_support" not in self.mpi.symbols:
+            pytest.skip("this MPI has no MPIX_Query_cuda_support to answer")
+        settings = self.environment | {
+            "GPU_MEMORY": memory,
+            "RANKS_LIMIT": str(options.pop("around", options.get("limit", 100_000))),
+            "RANKS_LIBRARY": "{}-{}.{}".format(self.mpi.family, *self.mpi.version),
+            "OMPI_MCA_osc_rdma_network_max_amo": "0",  # Its network atomics drop what they fetch.
+        }
+        library = self.aware_library if aware else None
+        result = self.mpi.run(
+            [self.program, "--reporter=ranks", tests],
+            ranks,
+            env=settings | dict(env),
+            transport=Transport(options.get("limit", GIB), library=library),
+            cwd=self.cwd,
+            **options,
+        )
+        # Rank 0 names each case as it starts, and only the last few matter.
+        return replace(result, stdout="".join(result.stdout.splitlines(keepends=True)[-12:]))
+
+    def passes(self, tests, ranks=2, **options) -> Result:
+        """The data is right, and Sluice has nothing to say."""
+        result = self.run(tests, ranks, **options).check()
+        assert "passed" in result.stdout
+        assert "passed 0 " not in result.stdout
+        assert result.sluice_lines == []
+        return result
+
+    def fails(self, tests, ranks=2, **options) -> Result:
+        """The job dies in the MPI, and not of wrong data or a timeout."""
+        result = self.run(tests, ranks, **options)
+        assert not result.ok, result
+        assert not result.timed_out, result
+        assert "offset of the first wrong byte" not in result.stderr, result
+        return result
+
+
+@pytest.fixture
+def gpu(mpi, standin_folder, driver_environment, pytestconfig, tmp_path):
+    random = {
+        "RANKS_SEED": str(pytestconfig.option.seed),
+        "RANKS_ROUNDS": str(max(1, pytestconfig.option.rounds // 2)),
+    }
+    return Gpu(mpi, standin_folder, driver_environment | random, tmp_path)

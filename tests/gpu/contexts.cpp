@@ -1,0 +1,86 @@
+// Sluice leaves the program's CUDA state as it found it, and outlives that state. All other tests
+// call MPI from threads that have no context.
+#include <catch2/catch.hpp>
+#include <utility>
+
+#include "memory.h"
+
+namespace {
+
+CUcontext create_context() {
+  CUcontext context = nullptr;
+#if CUDA_VERSION >= 13000
+  CU(cuCtxCreate(&context, nullptr, 0, test_device()));
+#else
+  CU(cuCtxCreate(&context, 0, test_device()));
+#endif
+  return context;
+}
+
+CUcontext pop_context() {
+  CUcontext context = nullptr;
+  CU(cuCtxPopCurrent(&context));
+  return context;
+}
+
+}  // namespace
+
+TEST_CASE("the stack of contexts is unchanged", "[contexts]") {
+  CUcontext lower = create_context();
+  CUcontext upper = create_context();
+  exchange_with_all(Comm());
+  REQUIRE(pop_context() == upper);
+  REQUIRE(pop_context() == lower);
+  exchange_with_all(Comm());
+  CUcontext left = upper;
+  CU(cuCtxGetCurrent(&left));
+  REQUIRE(left == nullptr);
+  CU(cuCtxDestroy(upper));
+  CU(cuCtxDestroy(lower));
+}
+
+TEST_CASE("buffers in contexts that come and go", "[contexts]") {
+  for (int round = 0; round < 2; ++round) {
+    create_context();
+    own_context = pop_context();
+    exchange_with_all(Comm());
+    CU(cuCtxDestroy(std::exchange(own_context, nullptr)));
+  }
+  exchange_with_all(Comm());
+}
+
+TEST_CASE("memory of no context leaves an unused primary context asleep", "[own]") {
+  own_context = create_context();
+  exchange_with_all(Comm());
+  unsigned flags = 0;
+  int active = 1;
+  CU(cuDevicePrimaryCtxGetState(test_device(), &flags, &active));
+  REQUIRE(active == 0);
+}
+
+TEST_CASE("a graph capture survives a transfer", "[contexts]") {
+  const Comm world;
+  const Current current;
+  Buffer buffer(pattern(world.rank, kMiB));
+  CUstream stream = nullptr;
+  CUgraph graph = nullptr;
+  CU(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  MPI_Bcast(SPAN(buffer), 0, world);
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  CU(cuThreadExchangeStreamCaptureMode(&mode));
+  REQUIRE(mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
+  CU(cuStreamEndCapture(stream, &graph));
+  CU(cuStreamDestroy(stream));
+  buffer.expect({pattern(0, kMiB)});
+}
+
+TEST_CASE("a device reset between messages, and before Finalize", "[reset]") {
+  for (int round = 0; round < 2; ++round) {
+    exchange_with_all(Comm());
+    if (standin_count != nullptr) {
+      REQUIRE(standin_count("pinned bytes") > 0);
+    }
+    reset_device();
+  }
+}

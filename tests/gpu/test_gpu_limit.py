@@ -1,0 +1,80 @@
+"""Device buffers on a CUDA-aware MPI that fails above 32 KiB, played by aware.cpp."""
+
+import pytest
+from harness import KIB, MIB
+
+pytestmark = pytest.mark.usefixtures("standin_only")
+
+LIMITED = {"SLUICE_GPU_LIMIT": "32k"}
+UNLIMITED_MPI = {"AWARE_CEILING": str(1 << 30)}
+MVAPICH = {"AWARE_VERSION": "MVAPICH2 Version : 2.3.7", "MV2_USE_CUDA": "1"}
+
+
+def staged_calls(result):
+    return {line.split(": ")[2] for line in result.sluice_lines if ": staged " in line}
+
+
+@pytest.mark.parametrize("sluice", [False, True])
+def test_without_the_setting_the_put_dies_above_32_kib(gpu, sluice):
+    result = gpu.fails("Put", aware=True, sluice=sluice)
+    assert "refused MPI_Put: 65536 bytes" in result.stderr
+
+
+def test_with_it_the_put_passes_from_1_byte_to_4_mib_unstaged(gpu):
+    result = gpu.run("Put", aware=True, env=LIMITED | {"SLUICE_LOG": "on"}).check()
+    assert f"Put of {4 * MIB}" in result.stdout
+    assert result.traffic["MPI_Put"].largest == 32 * KIB
+    assert staged_calls(result) == set()
+
+
+@pytest.mark.parametrize("memory", ["device", "device,host", "host,device"])
+def test_device_memory_at_either_end_is_bounded(gpu, memory):
+    gpu.passes("[common],[windows]", aware=True, memory=memory, env=LIMITED)
+
+
+def test_host_to_host_chunks_keep_their_size(gpu):
+    result = gpu.passes("Send", aware=True, memory="host", env=LIMITED)
+    assert result.largest >= MIB
+
+
+@pytest.mark.parametrize(
+    "group", ["messages", "partitioned", "collectives", "intercomm", "neighbours", "rma", "files"]
+)
+def test_every_call_and_form_is_bounded_or_staged(gpu, group):
+    env = {"SLUICE_GPU_LIMIT": "2000", "AWARE_CEILING": "2000"}
+    gpu.passes(f"[{group}]", 3, aware=True, memory="mixed", around=2000, env=env)
+
+
+def test_auto_stages_only_the_holes(gpu):
+    result = gpu.run("[common]", aware=True, env=UNLIMITED_MPI | {"SLUICE_LOG": "on"}).check()
+    assert staged_calls(result) == {"MPI_Iallreduce"}
+
+
+def test_direct_does_not_stage_even_those(gpu):
+    gpu.fails("Iallreduce", aware=True, env=UNLIMITED_MPI | {"SLUICE_GPU": "direct"})
+
+
+def test_stage_gives_the_mpi_no_device_memory(gpu):
+    gpu.passes("[common]", aware=True, env={"AWARE_CEILING": "0", "SLUICE_GPU": "stage"})
+
+
+def test_off_ignores_the_limit(gpu):
+    result = gpu.fails("Put", aware=True, env=LIMITED | {"SLUICE_GPU": "off"})
+    assert "refused MPI_Put" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("env", "chunk"), [({}, 8 * KIB), ({"MV2_GPUDIRECT_LIMIT": "16384"}, 16 * KIB)]
+)
+def test_rma_follows_mvapichs_own_limit(gpu, env, chunk):
+    result = gpu.passes("Put", aware=True, env=MVAPICH | env)
+    assert result.traffic["MPI_Put"].largest == chunk
+
+
+def test_mvapichs_limit_leaves_messages_alone(gpu):
+    assert gpu.passes("Send", aware=True, env=MVAPICH | UNLIMITED_MPI).largest > 9 * MIB
+
+
+def test_mvapichs_variables_mean_nothing_to_another_mpi(gpu):
+    env = UNLIMITED_MPI | {"MV2_USE_CUDA": "1", "AWARE_VERSION": "Another MPI"}
+    assert gpu.passes("Put", aware=True, env=env).largest == 4 * MIB

@@ -1,0 +1,136 @@
+"""Device buffers on an MPI that cannot take them."""
+
+import re
+
+import pytest
+from harness import MIB
+from harness.build import output_of
+
+COMMON = ["Send", "strided Bcast", "Allreduce", "Iallreduce", "Alltoallv", "Put"]
+STAGE = {"SLUICE_GPU": "stage"}
+
+# Of tests/ranks. Its windows are in host memory, and the origin buffers in the chosen kind.
+GROUPS = ["messages", "requests", "errors", "programs", "progress", "partitioned", "collectives"]
+GROUPS += ["intercomm", "neighbours", "rma", "files", "threads"]
+
+
+@pytest.fixture
+def unaware(mpi):
+    if mpi.name not in ("debian-mpich", "debian-openmpi"):
+        pytest.skip("only Debian's MPIs are known to be built without CUDA")
+
+
+@pytest.mark.usefixtures("unaware")
+@pytest.mark.parametrize("test", COMMON)
+def test_bare_it_crashes(gpu, test):
+    result = gpu.fails(test, sluice=False)
+    assert re.search("SIGSEGV|Segmentation fault|SEGV", result.stdout + result.stderr), result
+
+
+def test_under_sluice_it_passes_with_no_setting(gpu):
+    gpu.passes("[common]")
+
+
+def test_ranks_with_different_kinds_of_memory(gpu):
+    gpu.passes("[common]", 3, memory="managed,mapped,host")
+
+
+@pytest.mark.parametrize(
+    ("group", "memory", "ranks", "limit"),
+    [(group, "mixed", 3, 1000) for group in GROUPS]
+    + [(group, "device", 2, 256) for group in GROUPS if group != "threads"],
+)
+def test_every_call_and_form(gpu, group, memory, ranks, limit):
+    # Open MPI's single copy overruns a truncated receive.
+    careful = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
+    env = careful if group == "errors" else {}
+    gpu.passes(f"[{group}]", ranks, memory=memory, limit=limit, env=env)
+
+
+@pytest.mark.parametrize(
+    ("tests", "memory"),
+    [("[staging],[contexts]", "device"), ("[reset]", "device"), ("[own]", "mapped")],
+)
+def test_awkward_memory_and_contexts(gpu, tests, memory):
+    gpu.passes(tests, memory=memory, env=STAGE)
+
+
+@pytest.mark.parametrize(
+    ("memory", "ranks", "settings"),
+    [("device", 2, {}), ("pooled,host,managed", 3, {"SLUICE_LIMIT": "3000"})],
+)
+def test_mirrored_windows(gpu, memory, ranks, settings):
+    gpu.passes("[windows],[mirrors]", ranks, memory=memory, env=STAGE | settings)
+
+
+def test_passive_target_on_a_mirror_is_explained(gpu):
+    result = gpu.run("[passive]", env=STAGE).check()
+    assert re.search("MPI_Put.*GPU memory.*fence", " ".join(result.sluice_lines))
+
+
+@pytest.mark.usefixtures("unaware")
+@pytest.mark.parametrize("mode", ["direct", "off"])
+def test_staging_can_be_turned_off(gpu, mode):
+    gpu.fails("Send", env={"SLUICE_GPU": mode})
+
+
+def test_the_log_names_staged_calls(gpu):
+    result = gpu.run("Allreduce", env=STAGE | {"SLUICE_LOG": "on"}).check()
+    assert "MPI_Allreduce: staged" in result.stderr
+
+
+@pytest.mark.parametrize("driver", ["absent", "uninitialised", "late"])
+def test_the_driver_is_the_programs_to_load(gpu, mpi, pytestconfig, driver):
+    if pytestconfig.option.real_gpu and driver != "late" and not mpi.name.startswith("debian"):
+        pytest.skip("this MPI may start the driver itself")
+    program = [mpi.link("tests/gpu/libloading-{abi}.a"), driver]
+    result = mpi.run(program, env=gpu.environment).check()
+    assert result.stdout.count("passed") == 2
+    assert result.sluice_lines == []
+
+
+def test_no_cuda_library_is_linked(build):
+    libraries = [build.libsluice, *build.libsluice.parent.glob("sluice/*.so")]
+    needed = re.findall(r"NEEDED +(\S+)", output_of("objdump", "-p", *libraries))
+    assert "libc.so.6" in needed
+    assert [name for name in needed if "cuda" in name] == []
+
+
+@pytest.mark.usefixtures("standin_only")
+class TestOnTheStandIn:
+    def test_few_copies_and_queries(self, gpu):
+        gpu.passes("[counted]")
+
+    def test_strides_above_the_largest_pitch(self, gpu):
+        gpu.passes("strided Bcast", env={"STANDIN_MAX_PITCH": "1023"})
+
+    @pytest.mark.parametrize(
+        ("env", "least", "most"),
+        [
+            ({}, 1, 64 * MIB),
+            ({"SLUICE_GPU_POOL": "4MiB"}, 1, 4 * MIB),
+            ({"STANDIN_PINNED_CAP": "0"}, 0, 0),
+        ],
+    )
+    def test_pinned_memory_is_bounded(self, gpu, env, least, most):
+        pinned = re.search(r"most pinned bytes: (\d+)", gpu.passes("[pool]", env=env).stdout)
+        assert least <= int(pinned[1]) <= most
+
+    def test_copies_overlap_transfers(self, gpu):
+        gpu.passes("[overlap]", aware=True, env=STAGE)
+
+    def test_an_error_names_the_cuda_call(self, gpu):
+        said = " ".join(gpu.run("[failures]").check().sluice_lines)
+        for call in ("cuCtxPushCurrent", "cuStreamCreate", "cuMemcpyAsync", "cuMemcpy2DAsync"):
+            assert re.search(f"{call}(_v2)? failed with CUDA_ERROR_UNKNOWN", said)
+
+    def test_host_buffers_outlive_the_gpu(self, gpu):
+        gpu.passes("[aftermath]")
+
+    def test_adjacent_allocations(self, gpu):
+        gpu.passes("[adjacent]", env={"STANDIN_GUARD_PAGES": "0"})
+
+    def test_a_fault_in_the_middle_of_a_send_ends_the_job(self, gpu):
+        result = gpu.fails("[fatal]")
+        assert "the call returned" not in result.stderr
+        assert re.search("MPI_Send.*cuMemcpyAsync failed with .*ILLEGAL_ADDRESS", result.stderr)
