@@ -24,8 +24,10 @@ struct Entry {
 
 // cuda.h renames a function to its current version, which is also the name to look up.
 #define SLUICE_CUDA_NAME(function) #function
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is being declared.
 #define SLUICE_CUDA_ENTRY(member, function) \
   Entry<decltype(function)> member { SLUICE_CUDA_NAME(function) }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Driver {
   SLUICE_CUDA_ENTRY(error_name, cuGetErrorName);
