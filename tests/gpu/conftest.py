@@ -61,6 +61,8 @@ class Gpu:
             "RANKS_LIBRARY": "{}-{}.{}".format(self.mpi.family, *self.mpi.version),
             "OMPI_MCA_osc_rdma_network_max_amo": "0",  # Its network atomics drop what they fetch.
         }
+        if not self.mpi.name.startswith("debian"):  # It may keep streams and contexts of its own.
+            settings["GPU_SHARED_WITH_MPI"] = "1"
         library = self.aware_library if aware else None
         result = self.mpi.run(
             [self.program, "--reporter=ranks", tests],

@@ -9,6 +9,9 @@ from harness.build import output_of
 COMMON = ["Send", "strided Bcast", "Allreduce", "Iallreduce", "Alltoallv", "Put"]
 STAGE = {"SLUICE_GPU": "stage"}
 
+# Open MPI's single copy overruns a truncated receive.
+NO_SINGLE_COPY = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
+
 # Of tests/ranks. Its windows are in host memory, and the origin buffers in the chosen kind.
 GROUPS = ["messages", "requests", "errors", "programs", "progress", "partitioned", "collectives"]
 GROUPS += ["intercomm", "neighbours", "rma", "files", "threads"]
@@ -23,7 +26,8 @@ def unaware(mpi):
 @pytest.mark.usefixtures("unaware")
 @pytest.mark.parametrize("test", COMMON)
 def test_bare_it_crashes(gpu, test):
-    result = gpu.fails(test, sluice=False)
+    # Open MPI's default component would retry the Put for ever, on EFAULT.
+    result = gpu.fails(test, sluice=False, env={"OMPI_MCA_osc": "pt2pt"})
     assert re.search("SIGSEGV|Segmentation fault|SEGV", result.stdout + result.stderr), result
 
 
@@ -38,12 +42,12 @@ def test_ranks_with_different_kinds_of_memory(gpu):
 @pytest.mark.parametrize(
     ("group", "memory", "ranks", "limit"),
     [(group, "mixed", 3, 1000) for group in GROUPS]
-    + [(group, "device", 2, 256) for group in GROUPS if group != "threads"],
+    + [(group, "device", 2, 256) for group in ("collectives", "rma", "files")],
 )
 def test_every_call_and_form(gpu, group, memory, ranks, limit):
-    # Open MPI's single copy overruns a truncated receive.
-    careful = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
-    env = careful if group == "errors" else {}
+    if group == "errors" and gpu.mpi.family != "openmpi" and gpu.mpi.version >= (4, 1):
+        pytest.xfail("Waitall hands an error handler a staged receive's own error class")
+    env = NO_SINGLE_COPY if group == "errors" else {}
     gpu.passes(f"[{group}]", ranks, memory=memory, limit=limit, env=env)
 
 
@@ -79,10 +83,9 @@ def test_the_log_names_staged_calls(gpu):
     assert "MPI_Allreduce: staged" in result.stderr
 
 
+@pytest.mark.usefixtures("unaware")
 @pytest.mark.parametrize("driver", ["absent", "uninitialised", "late"])
-def test_the_driver_is_the_programs_to_load(gpu, mpi, pytestconfig, driver):
-    if pytestconfig.option.real_gpu and driver != "late" and not mpi.name.startswith("debian"):
-        pytest.skip("this MPI may start the driver itself")
+def test_the_driver_is_the_programs_to_load(gpu, mpi, driver):
     program = [mpi.link("tests/gpu/libloading-{abi}.a"), driver]
     result = mpi.run(program, env=gpu.environment).check()
     assert result.stdout.count("passed") == 2

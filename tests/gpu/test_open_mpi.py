@@ -1,0 +1,36 @@
+"""A real CUDA-aware MPI over the stand-in: scripts/test openmpi=5 has one, from conda-forge."""
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("standin_only")
+
+# The stand-in serves neither UCX's use of CUDA nor copies between processes.
+WITH_CUDA = {
+    "OMPI_MCA_opal_cuda_support": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,sm",
+    "OMPI_MCA_osc": "^ucx",
+    "OMPI_MCA_coll": "^ucc",
+}
+
+
+@pytest.fixture(autouse=True)
+def built_with_cuda(mpi):
+    if not (mpi.prefix / "lib/openmpi/mca_accelerator_cuda.so").exists():
+        pytest.skip("this is not an Open MPI 5 built with CUDA")
+
+
+def test_bare_its_nonblocking_reduction_crashes(gpu):
+    assert "Segmentation fault" in gpu.fails("Iallreduce", sluice=False, env=WITH_CUDA).stderr
+
+
+def test_auto_stages_that_call_and_no_other(gpu):
+    result = gpu.run("[common]~Put", env=WITH_CUDA | {"SLUICE_LOG": "on"}).check()
+    staged = [line for line in result.sluice_lines if ": staged " in line]
+    assert staged != []
+    assert [line for line in staged if "MPI_Iallreduce" not in line] == []
+
+
+def test_its_device_windows_need_a_mirror(gpu):
+    assert "MPI_Win_attach" in gpu.fails("Put", env=WITH_CUDA).stderr
+    gpu.passes("Put,[windows]", env=WITH_CUDA | {"SLUICE_GPU": "stage"})
