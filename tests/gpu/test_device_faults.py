@@ -1,0 +1,39 @@
+"""What the diagnostics say about GPU memory."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def run(mpi, build, driver_environment):
+    if build.sanitizer_flags:
+        pytest.skip("the sanitizers end a process at its first fault")
+    program = mpi.compile(Path(__file__).parents[1] / "diagnostics/crashes.cpp")
+    return lambda scenario, **env: mpi.run([program, scenario], 1, env=driver_environment | env)
+
+
+def explanation(result):
+    assert not result.ok and not result.timed_out, result
+    return "\n".join(result.sluice_lines)
+
+
+def test_the_programs_own_code_touches_device_memory(run):
+    said = explanation(run("fill_on_host"))
+    assert re.search(r"fault at device address 0x\w+ in the program's own code", said)
+    assert "Host code touched GPU memory" in said and "cudaMemcpy" in said
+    assert "#0 solver::fill_on_host(int)" in said
+
+
+def test_the_mpi_touches_device_memory_unless_it_is_staged(run):
+    said = explanation(run("device_in_mpi", SLUICE_GPU="direct"))
+    assert re.search(r"device address (0x\w+) inside MPI_Reduce_local\n.*recvbuf=\1,", said)
+    assert "SLUICE_GPU=stage" in said
+    staged = run("device_in_mpi", SLUICE_GPU="stage", SLUICE_REPORT="summary").check()
+    assert re.search(r"MPI_Reduce_local +0 +1 +0 ", staged.stderr)
+
+
+def test_a_closed_host_page_is_not_taken_for_device_memory(run):
+    said = explanation(run("host_beside_device"))
+    assert "inside MPI_Reduce_local" in said and "GPU" not in said
