@@ -87,11 +87,15 @@ int matched_receive(Call<args::Mrecv> call) {
   if (exchange) return launch(exchange);
   if (!may_hold_head) return forward_staged(call, Access::write);
 
-  const View enough(slice(room, 0, std::min(room.size(), widest_limit())));
+  const Block front = slice(room, 0, std::min(room.size(), widest_limit()));
+  const View enough(front);
   call.buf = enough.buffer;
   call.room = enough.count;
   call.type = enough.type;
-  return forward_staged(call, Access::write);
+  // Decoding the view's type would leave a cached layout on it: see free_with_layout.
+  return forward_staged(call, [&](Call<args::Mrecv>& staged, gpu::Shadows& shadows) {
+    shadows.add(staged.buf, front, false, gpu::Shadows::kAsReceived);
+  });
 }
 
 }  // namespace sluice::p2p
