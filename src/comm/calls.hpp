@@ -31,6 +31,7 @@ int duplicate_with_hints(Call<args::CommDupWithInfo> call);
 int derive_among_group(Call<args::CommCreateGroup> call);
 int create_from_group(Call<args::CommCreateFromGroup> call);
 int link_groups(Call<args::IntercommCreateFromGroups> call);
+int connect(Call<args::CommConnect> call);
 int join(Call<args::CommJoin> call);
 int free(Call<args::CommFree> call);
 int disconnect(Call<args::CommFree> call);

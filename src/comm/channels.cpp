@@ -109,6 +109,11 @@ void await_all_ranks(const Channel& channel, auto meanwhile) {
   });
 }
 
+bool channels_are_quiet() {
+  return std::all_of(channels().open.begin(), channels().open.end(),
+                     [](const auto& channel) { return channel->is_quiet(); });
+}
+
 void decline_unwanted_offers() {
   const Lock lock;
   for (const auto& channel : channels().open) {
@@ -174,9 +179,14 @@ Count widest_limit() {
   return std::max<Count>(channels().widest_limit, threshold);
 }
 
-bool channels_are_quiet() {
-  return std::all_of(channels().open.begin(), channels().open.end(),
-                     [](const auto& channel) { return channel->is_quiet(); });
+bool any_channel_is_open() {
+  const Lock lock;
+  return !channels().open.empty();
+}
+
+void settle_debts(std::chrono::milliseconds patience) {
+  const Deadline deadline(patience);
+  progress_until_locked([&] { return channels_are_quiet() || deadline.has_passed(); });
 }
 
 void close_unused_channels() {

@@ -29,8 +29,11 @@ Limits local_limits();
 // No message that the MPI carries on any communicator is longer than this.
 Count widest_limit();
 
-// Whether this rank owes nothing on any channel. Call with the Lock.
-bool channels_are_quiet();
+bool any_channel_is_open();
+
+// Before a call in which no driver runs: sends the tails that are still owed. The wait is bounded,
+// as their receives may come only after that call.
+void settle_debts(std::chrono::milliseconds patience);
 
 // Call without the Lock, and not from a hook.
 void close_unused_channels();

@@ -8,6 +8,10 @@
 namespace sluice::comm {
 namespace {
 
+// An MPI calls no progress hook while it waits for the other side of a port or socket. That side
+// may need a message first, such as the port's name.
+constexpr std::chrono::seconds kPatienceBeforeConnecting(10);
+
 // Only the group takes part in making it, so the parent's count of children is no help.
 void adopt_subgroup(MPI_Comm parent_handle, MPI_Comm made) {
   const auto parent = recall(parent_handle);
@@ -117,7 +121,10 @@ int create_from_group(Call<args::CommCreateFromGroup> call) {
     return real::Comm_set_errhandler(*call.made, call.handler);
   }
   pass_on(call.forward());
-  if (*call.made != MPI_COMM_NULL) remember(*call.made, open_session_channel(*call.made), 0);
+  if (*call.made == MPI_COMM_NULL) return MPI_SUCCESS;
+  // MPICH 4.0 starts no transport for a lone process, and crashes if it is then polled.
+  const bool is_alone = Shape::of(*call.made).size == 1 && !any_channel_is_open();
+  if (!is_alone) remember(*call.made, open_session_channel(*call.made), 0);
   return MPI_SUCCESS;
 }
 
@@ -142,7 +149,13 @@ int link_groups(Call<args::IntercommCreateFromGroups> call) {
   return real::Comm_set_errhandler(*call.made, call.handler);
 }
 
+int connect(Call<args::CommConnect> call) {
+  settle_debts(kPatienceBeforeConnecting);
+  return link(call);
+}
+
 int join(Call<args::CommJoin> call) {
+  settle_debts(kPatienceBeforeConnecting);
   pass_on(call.forward());
   adopt_intercomm(MPI_COMM_SELF, *call.made);
   return MPI_SUCCESS;

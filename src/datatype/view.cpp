@@ -52,6 +52,13 @@ View::View(const Block& block, Origin origin) {
   check(real::Type_commit(&type));
 }
 
+void View::pose_as_strided() {
+  if (count != 1) type = owned_.make(real::Type_create_hvector, 1, count, MPI_Aint{0}, type);
+  count = 1;
+  type = owned_.make(real::Type_create_resized, type, MPI_Aint{0}, MPI_Aint{0});
+  check(real::Type_commit(&type));
+}
+
 // Derived parts are never repeated by their extent, so the MPI's padding cannot matter.
 View::Part View::describe(const Block& block) {
   const Layout& item = *block.item;

@@ -44,6 +44,9 @@ class View {
 
   explicit View(const Block& block, Origin origin = Origin::pointer);
 
+  // Keeps the data where it is, but gives the type an extent by which it counts as strided.
+  void pose_as_strided();
+
   void* buffer = nullptr;
   int count = 0;
   MPI_Datatype type = MPI_BYTE;

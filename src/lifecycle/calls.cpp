@@ -111,10 +111,8 @@ int query_thread(Call<args::QueryThread> call) {
 
 int finalize(Call<args::Finalize> call) {
   if (has_driver && !driver_survives_into_finalize()) {
-    // Without a driver, an attribute callback that blocks would hold up the tails still owed. The
-    // wait is bounded, as their receives may themselves be in such a callback.
-    const Deadline patience(std::chrono::seconds(2));
-    progress_until_locked([&] { return channels_are_quiet() || patience.has_passed(); });
+    // Without a driver, an attribute callback that blocks would hold up the tails still owed.
+    settle_debts(std::chrono::seconds(2));
     stop_driver();
   }
   const int result = call.forward();

@@ -52,14 +52,14 @@ Function choose(Batch::Effect effect, Function test, Function peek, Function sta
   return peek != nullptr ? peek : stand_in;
 }
 
-// Folds the result of an operation into that of a call that completes several requests. The error
-// fields of `statuses` are written only once there is an error, and then all of them.
+// Folds the result of an operation into that of a call that completes several requests. Its own
+// error field is always written, as MPIs do and programs expect; the others once there is an error.
 void merge_result(int& result, int error, MPI_Status* statuses, int index, int length) {
   if (statuses != MPI_STATUSES_IGNORE) {
     if (error != MPI_SUCCESS && result == MPI_SUCCESS) {
       std::for_each_n(statuses, length, [](MPI_Status& status) { status.MPI_ERROR = MPI_SUCCESS; });
     }
-    if (error != MPI_SUCCESS || result != MPI_SUCCESS) statuses[index].MPI_ERROR = error;
+    statuses[index].MPI_ERROR = error;
   }
   if (error != MPI_SUCCESS && result == MPI_SUCCESS) result = MPI_ERR_IN_STATUS;
 }

@@ -19,6 +19,7 @@ int fetch_and_op(Call<args::FetchAndOp> call);
 int compare_and_swap(Call<args::CompareAndSwap> call);
 
 int create(Call<args::WinCreate> call);
+int allocate(Call<args::WinAllocate> call);
 int create_dynamic(Call<args::WinCreateDynamic> call);
 int attach(Call<args::WinAttach> call);
 int detach(Call<args::WinDetach> call);

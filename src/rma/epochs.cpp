@@ -20,6 +20,13 @@ std::unique_ptr<Window> window_over(const auto& call) {
   return window;
 }
 
+// Zero if the ranks differ.
+Count common_unit(const auto& call) {
+  std::array<std::int64_t, 2> bounds{call.unit, -call.unit};
+  pass_on(real::Allreduce(MPI_IN_PLACE, bounds.data(), 2, MPI_INT64_T, MPI_MAX, call.comm));
+  return bounds[0] == -bounds[1] ? bounds[0] : 0;
+}
+
 // The record stays valid until the program frees the window.
 Window& locked_lookup(MPI_Win handle) {
   const Lock lock;
@@ -58,10 +65,19 @@ int create(Call<args::WinCreate> call) {
   }
   pass_on(call.forward());
   pass_on(real::Allreduce(MPI_IN_PLACE, ranks.data(), 2, MPI_INT, MPI_SUM, call.comm));
+  window->unit = common_unit(call);
   window->has_device_memory = with_device_memory > 0;
   progress_until_locked([&] { return window->mirrors_known() == ranks[1] && window->is_heard(); });
   const Lock lock;
   remember_window(*call.made, std::move(window));
+  return MPI_SUCCESS;
+}
+
+int allocate(Call<args::WinAllocate> call) {
+  if (call.support == Support::narrowed) narrow(call.unit);
+  pass_on(call.forward());
+  const Count unit = common_unit(call);
+  locked_lookup(*call.made).unit = unit;
   return MPI_SUCCESS;
 }
 
@@ -70,6 +86,7 @@ int create_dynamic(Call<args::WinCreateDynamic> call) {
   pass_on(call.forward());
   // What a target has attached is not known, so it may be device memory.
   window->is_dynamic = window->has_device_memory = true;
+  window->unit = 1;
   const Lock lock;
   if (has_driver) start_driver(true);
   remember_window(*call.made, std::move(window));

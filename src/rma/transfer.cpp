@@ -13,6 +13,15 @@ constexpr Count kChunksPerBreath = 64;
 // Staged data is given back this often, in the epochs that allow a flush.
 constexpr Count kBytesPerFlush = 16 * kMiB;
 
+// MPICH 4.0 mishandles some contiguous chunks unless they pose as strided. It leaves a contiguous
+// Put or Get to UCX, whose flush misses one that is queued behind strided chunks. And in a process
+// with many datatypes, Get_accumulate aborts on a contiguous target type that is derived.
+#ifdef MPICH
+constexpr bool kMishandlesContiguous = true;
+#else
+constexpr bool kMishandlesContiguous = false;
+#endif
+
 Data data_at(auto origin, Count count, MPI_Datatype type, Leaves leaves) {
   Data data{layout_of(origin, count, type, leaves), {}};
   require(is_uniform(data.typed), MPI_ERR_TYPE);
@@ -37,6 +46,7 @@ Transfer::Transfer(const CallInfo& call, gpu::Path path, const Target& target, L
   const Lock lock;
   const Window& window = window_of(target.window);
   touches_device_ = window.has_device_memory;
+  unit_ = window.unit;
   is_passive_ = window.locks > 0;
   if (target_size() > 0) find_mirror(window);
 }
@@ -68,6 +78,10 @@ Data Transfer::origin(const void* buffer, Count count, MPI_Datatype type, Access
   }
   const bool is_on_device = gpu::is_on_device(data.bytes);
   data.access = access;
+  if (access == Access::write) {
+    fetches_ = true;
+    is_strided_ = is_strided_ || !data.typed.is_dense();
+  }
   data.is_staged = is_on_device && gpu::stages(path_);
   touches_device_ = touches_device_ || is_on_device;
   is_staged_ = is_staged_ || data.is_staged;
@@ -97,8 +111,7 @@ int Transfer::run(Count bytes, const Issue& issue) {
   }
   Count issued = 0;
   for (const Chunks::Range range : Chunks(bytes, bytes > 0 ? chunk() : 1)) {
-    const View target(slice(target_data_.typed, range.first, range.last), View::Origin::zero);
-    pass_on(issue(range, target_.displacement, target));
+    issue_chunk(range, issue);
     Meter::count(range.last - range.first);
     if (mirror_ && target_.is_written) mark_written(range);
     if (is_passive_ && unflushed_bytes_ >= kBytesPerFlush) flush();
@@ -110,6 +123,20 @@ int Transfer::run(Count bytes, const Issue& issue) {
   if (issued > 0) flush();
   *call_.request = completed_request();
   return MPI_SUCCESS;
+}
+
+// A contiguous chunk that a displacement can reach needs no derived type, and so keeps the MPI's
+// fast paths. Any other has its offset in its type.
+void Transfer::issue_chunk(Chunks::Range range, const Issue& issue) const {
+  Block chunk = slice(target_data_.typed, range.first, range.last);
+  MPI_Aint displacement = target_.displacement;
+  if (chunk.is_dense() && unit_ != 0 && chunk.offset % unit_ == 0) {
+    displacement += std::exchange(chunk.offset, 0) / unit_;
+  }
+  View target(chunk, View::Origin::zero);
+  const bool is_at_risk = leaves_ == Leaves::bytes ? is_strided_ : fetches_ && chunk.offset != 0;
+  if (kMishandlesContiguous && chunk.is_dense() && is_at_risk) target.pose_as_strided();
+  pass_on(issue(range, displacement, target));
 }
 
 Block Transfer::lend(const Data& data, Chunks::Range range) {

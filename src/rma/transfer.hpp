@@ -43,8 +43,7 @@ class Transfer {
   // Whether the MPI can take a call of this many bytes as the program made it.
   [[nodiscard]] bool is_harmless(Count bytes) const;
 
-  // Calls issue(range, displacement, target) for each chunk of the first `bytes`. The displacement
-  // unit is unknown here, so a chunk's offset is in its datatype.
+  // Calls issue(range, displacement, target) for each chunk of the first `bytes`.
   using Issue = std::function<int(Chunks::Range, MPI_Aint, const View&)>;
   int run(Count bytes, const Issue& issue);
 
@@ -55,6 +54,7 @@ class Transfer {
   void find_mirror(const Window& window);
   [[nodiscard]] Count limit() const;
   [[nodiscard]] Count chunk() const;
+  void issue_chunk(Chunks::Range range, const Issue& issue) const;
   void mark_written(Chunks::Range range) const;
   void flush();
 
@@ -65,6 +65,9 @@ class Transfer {
   Data target_data_;
   Limits limits_;
   std::optional<Region> mirror_;
+  Count unit_ = 0;
+  bool fetches_ = false;
+  bool is_strided_ = !target_data_.typed.is_dense();
   bool touches_device_ = false;
   bool is_passive_ = false;
   bool is_staged_ = false;

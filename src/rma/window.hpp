@@ -1,4 +1,4 @@
-// What Sluice knows about a window. All of it concerns GPU memory.
+// What Sluice knows about a window. Nearly all of it concerns GPU memory.
 #pragma once
 
 #include <functional>
@@ -48,6 +48,7 @@ class Window : Immovable {
   // Those for one target, or for MPI_ANY_SOURCE all.
   StagedOrigins take_staged(int target);
 
+  Count unit = 0;  // Of displacements, if it is the same on every rank.
   bool is_dynamic = false;
   bool has_device_memory = false;  // On any rank.
   std::uint64_t fences = 0;

@@ -1,7 +1,10 @@
 // What real programs do and MPIs put up with, whether or not the standard asks them to.
+#include <array>
 #include <catch2/catch.hpp>
+#include <numeric>
 
 #include "buffer.h"
+#include "call.h"
 
 TEST_CASE("pending receives may share one buffer, as in bandwidth benchmarks", "[requests]") {
   constexpr int kWindow = 16;
@@ -52,5 +55,91 @@ TEST_CASE("no rank runs a whole collective ahead of one that is late", "[collect
     }
     MPI_Sendrecv(nullptr, 0, MPI_BYTE, comm.previous(), 0, nullptr, 0, MPI_BYTE, comm.next(), 0,
                  comm, MPI_STATUS_IGNORE);
+  }
+}
+
+TEST_CASE("Waitall sets the error field even when all is well", "[requests]") {
+  const Comm comm = Comm::duplicate();
+  Buffer data(pattern(1, large_size()));
+  Buffer room(large_size());
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Status status;
+  status.MPI_ERROR = MPI_ERR_OTHER;
+  MPI_Irecv(SPAN(room), comm.previous(), 0, comm, &request);
+  MPI_Send(SPAN(data), comm.next(), 0, comm);
+  MPI_Waitall(1, &request, &status);
+  REQUIRE(status.MPI_ERROR == MPI_SUCCESS);
+}
+
+TEST_CASE("port name sent just before Accept", "[.][alone]") {
+  MPI_Init(nullptr, nullptr);
+  std::array<char, 4096> port{};
+  MPI_Comm inter = MPI_COMM_NULL;
+  if (const int rank = Comm().rank; rank == 0) {
+    MPI_Open_port(MPI_INFO_NULL, port.data());
+    MPI_Send(port.data(), port.size(), MPI_CHAR, 1, 0, MPI_COMM_WORLD);
+    MPI_Comm_accept(port.data(), MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter);
+    MPI_Close_port(port.data());
+  } else if (rank == 1) {
+    MPI_Recv(port.data(), port.size(), MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Comm_connect(port.data(), MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter);
+  }
+  if (inter != MPI_COMM_NULL) {
+    exchange_with_all(Comm(inter, Comm().rank));
+  }
+  MPI_Finalize();
+}
+
+TEST_CASE("session of one process", "[.][alone]") {
+  MPI_Comm session = MPI_COMM_NULL;  // Stands in for MPI_Session, which older headers lack.
+  MPI_Group self = MPI_GROUP_NULL;
+  MPI_Comm comm = MPI_COMM_NULL;
+  call("Session_init", {MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session});
+  call("Group_from_session_pset", {session, "mpi://SELF", &self});
+  call("Comm_create_from_group", {self, "alone", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm});
+  const int sent = 7;
+  int received = 0;
+  MPI_Sendrecv(&sent, 1, MPI_INT, 0, 0, &received, 1, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+  REQUIRE(received == sent);
+  MPI_Comm_free(&comm);
+  MPI_Group_free(&self);
+  call("Session_finalize", {&session});
+}
+
+TEST_CASE("a fetch is whole at the fence, among many chunks and many datatypes", "[rma]") {
+  // With runs of 80 bytes, the last chunk of 256 lies within one, and alone is contiguous.
+  constexpr int kRun = 20;
+  constexpr int kRuns = 16 * 40 + 10;
+  constexpr int kCount = kRun * kRuns;
+  const Comm world;
+  std::vector<MPI_Datatype> strided(800);
+  for (MPI_Datatype& type : strided) {
+    MPI_Type_vector(kRuns, kRun, 2 * kRun, MPI_INT, &type);
+  }
+  MPI_Type_commit(strided.data());
+  std::vector<int> exposed(kCount);
+  std::iota(exposed.begin(), exposed.end(), 1);
+  MPI_Win window = MPI_WIN_NULL;
+  for (const int trial : {0, 1, 2, 3}) {
+    const bool accumulates = trial % 2 == 0;
+    // With one unit on all ranks, chunks move the displacement; else they need derived types.
+    const int unit = trial < 2 ? 4 : 1 + world.rank;
+    MPI_Win_create(exposed.data(), kCount * sizeof(int), unit, MPI_INFO_NULL, world, &window);
+    std::vector<int> fetched(2 * exposed.size());
+    MPI_Win_fence(0, window);
+    if (world.rank == 0 && accumulates) {
+      MPI_Get_accumulate(nullptr, 0, MPI_INT, fetched.data(), kCount, MPI_INT, 1, 0, kCount,
+                         MPI_INT, MPI_NO_OP, window);
+    } else if (world.rank == 0) {
+      MPI_Get(fetched.data(), 1, strided[0], 1, 0, kCount, MPI_INT, window);
+    }
+    MPI_Win_fence(0, window);
+    const int last = fetched[accumulates ? kCount - 1 : 2 * kCount - kRun - 1];
+    std::erase(fetched, 0);
+    CHECK((world.rank != 0 || (last == kCount && fetched == exposed)));
+    MPI_Win_free(&window);
+  }
+  for (MPI_Datatype& type : strided) {
+    MPI_Type_free(&type);
   }
 }

@@ -32,15 +32,16 @@ SCALES = [(3, 256), (4, 3001), (2, 128 * KIB)]
 WIDE_SCALES = [("programs", 7, 256), ("collectives", 7, 1000), ("intercomm", 5, 256)]
 WIDE_SCALES += [("neighbours", 6, 512)]
 
+DYNAMIC = ["spawn", "connect", "port name sent just before Accept"]
 ALONE = ["thread level", "callback in Finalize", "sends left to Finalize"]
-ALONE += ["spawn", "connect", "session"]
+ALONE += [*DYNAMIC, "session", "session of one process"]
 
 
 def lacks(mpi, tests, sluice):
     """Why the MPI itself cannot run these tests, if it cannot."""
-    if tests == "session" and "MPI_Session_init" not in mpi.symbols:
+    if tests.startswith("session") and "MPI_Session_init" not in mpi.symbols:
         return "this MPI has no sessions"
-    if tests in ("spawn", "connect") and (mpi.family, mpi.version) == ("mpich", (4, 0)):
+    if tests in DYNAMIC and (mpi.family, mpi.version) == ("mpich", (4, 0)):
         return "MPICH 4.0 has no dynamic processes over UCX"
     if tests == "[partitioned]" and not sluice and "MPI_Psend_init" not in mpi.symbols:
         return "this MPI has no partitioned calls"
@@ -64,7 +65,7 @@ def run(mpi, pytestconfig, tmp_path):
         }
         if tests == "[errors]":  # Open MPI's single copy overruns a truncated receive.
             env |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
-        if tests in ("spawn", "connect"):  # MPICH 5 has no dynamic processes over UCX either.
+        if tests in DYNAMIC:  # MPICH 5 has no dynamic processes over UCX either.
             env["MPIR_CVAR_CH4_NETMOD"] = "ofi"
         if not sluice or limit % (4 * KIB) == 0:  # Its network atomics drop what they fetch.
             env["OMPI_MCA_osc_rdma_network_max_amo"] = "0"
