@@ -7,10 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CALLS(X)                                                                                 \
-  X(Send)                                                                                        \
-  X(Recv) X(Isend) X(Irecv) X(Wait) X(Allreduce) X(Reduce) X(Bcast) X(Gather) X(Alltoall) X(Put) \
-      X(Win_flush) X(Comm_dup) X(Comm_free)
+// clang-format off
+#define CALLS(X) \
+  X(Send) X(Recv) X(Isend) X(Irecv) X(Wait) X(Allreduce) X(Reduce) X(Bcast) X(Gather) \
+  X(Alltoall) X(Put) X(Win_flush) X(Comm_dup) X(Comm_free)
+// clang-format on
 
 // The calls as the program sees them, or as the MPI's own library defines them.
 struct Calls {
