@@ -15,7 +15,7 @@
 
 // The calls as the program sees them, or as the MPI's own library defines them.
 struct Calls {
-#define DECLARE(name) __typeof__(&MPI_##name) name;
+#define DECLARE(name) __typeof__ (&MPI_##name)(name);
   CALLS(DECLARE)
 };
 

@@ -92,7 +92,7 @@ TEST_CASE("a slice of a huge layout holds only the blocks that it needs", "[layo
 
   std::vector<Block> blocks(100000);
   for (Count i = 0; i < std::ssize(blocks); ++i) blocks[i] = bytes_at(i * 16, 4);
-  const Block listed = slice(sequence(blocks), 4 * 70000 + 2, 4 * 70010);
+  const Block listed = slice(sequence(blocks), 280002, 280040);
   CHECK(listed.item->blocks.size() == 10);
   CHECK(first_leaf(listed).offset == 16 * 70000 + 2);
 }
