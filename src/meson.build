@@ -67,6 +67,7 @@ engine_sources = [settings_header] + files(
   'gpu/pool.cpp',
   'gpu/stage.cpp',
   'lifecycle/calls.cpp',
+  'lifecycle/parting.cpp',
   'p2p/calls.cpp',
   'p2p/exchange.cpp',
   'p2p/incoming.cpp',

@@ -9,6 +9,7 @@
 #include "diagnostics/raise.hpp"
 #include "diagnostics/report.hpp"
 #include "diagnostics/say.hpp"
+#include "lifecycle/parting.hpp"
 #include "p2p/probe.hpp"
 #include "progress/driver.hpp"
 #include "request/operation.hpp"
@@ -39,6 +40,7 @@ int stop(MPI_Comm /*self*/, int keyval, void* /*value*/, void* /*state*/) {
     stop_job(text("MPI_Finalize: ", failure.explanation));
   }
   stop_crash_explainer();
+  let_peers_stop_polling();
   return real::Comm_free_keyval(&keyval);
 }
 
