@@ -57,6 +57,24 @@ int make_real_call(Call<Args> call, Access direction, Count bytes_in_chunks = 0)
   return MPI_SUCCESS;
 }
 
+template <class Args>
+int forward_whole(Call<Args> call, Access direction) {
+  call.count = Repair::of(call, call.buf, call.count, call.type, direction);
+  OwnedTypes owned;
+  if (!std::in_range<int>(call.count)) {
+    call.type = large_count::contiguous_type(owned, std::exchange(call.count, 1), call.type);
+    check(real::Type_commit(&call.type));
+  }
+  return make_real_call(call, direction);
+}
+
+// Another rank could come between two chunks, which atomic mode forbids.
+bool is_atomic(MPI_File file) {
+  int flag = 0;
+  pass_on(real::File_get_atomicity(file, &flag));
+  return flag != 0;
+}
+
 struct FileView {
   Count etype_size;
   Leaves leaves;  // Any other representation than the native one converts each element.
@@ -93,6 +111,7 @@ int access_in_chunks(Call<Args> call, Access direction, auto access) {
   const bool is_on_device = gpu::is_on_device(bytes);
   const Count limit = is_on_device ? limits.limit : limits.host_limit;
   if (bytes.size() < limit) return make_real_call(call, direction);
+  if (is_atomic(call.file)) return forward_whole(call, direction);
 
   log_split(call.name, bytes.size(), limit);
   if (is_on_device && gpu::stages(gpu::Path::hole)) log_staged(call.name, bytes.size());
@@ -131,17 +150,6 @@ int at_offset(const auto& call, Access direction, auto function) {
                             return function(call.file, call.offset + etypes, chunk.buffer,
                                             chunk.count, chunk.type, status);
                           });
-}
-
-template <class Args>
-int forward_whole(Call<Args> call, Access direction) {
-  call.count = Repair::of(call, call.buf, call.count, call.type, direction);
-  OwnedTypes owned;
-  if (!std::in_range<int>(call.count)) {
-    call.type = large_count::contiguous_type(owned, std::exchange(call.count, 1), call.type);
-    check(real::Type_commit(&call.type));
-  }
-  return make_real_call(call, direction);
 }
 
 }  // namespace
