@@ -106,7 +106,7 @@ TEST_CASE("session of one process", "[.][alone]") {
   call("Session_finalize", {&session});
 }
 
-TEST_CASE("a fetch is whole at the fence, among many chunks and many datatypes", "[rma]") {
+TEST_CASE("a fetch is whole at the fence, among many chunks and many datatypes", "[many-types]") {
   // With runs of 80 bytes, the last chunk of 256 lies within one, and alone is contiguous.
   constexpr int kRun = 20;
   constexpr int kRuns = 16 * 40 + 10;

@@ -105,6 +105,11 @@ def test_start_and_end_under_sluice(run, test):
     check(run(test, 3, 256), 256)
 
 
+def test_one_sided_calls_among_many_datatypes(run):
+    """A job of its own: that many leave MPICH 4.0 mishandling the program's later types."""
+    check(run("[many-types]", 2, 256), 256)
+
+
 def test_progress_inside_a_window_lock(run):
     check(run("[lock]", 2, 256), 256)
 
