@@ -30,7 +30,8 @@ foreach abi, compile_args : abi_compile_args
     # GCC takes MPICH's MPI_STATUSES_IGNORE for an array with no room.
     cpp_args: compile_args + cxx.get_supported_arguments('-Wno-stringop-overflow'),
     dependencies: catch2,
-    override_options: unoptimized,
+    # It is the engine that the sanitizers are to check, and they slow this code too much.
+    override_options: unoptimized + ['b_sanitize=none'],
     build_by_default: false,
   )
 endforeach

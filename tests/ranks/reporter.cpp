@@ -68,6 +68,7 @@ struct RankReporter : Catch::StreamingReporterBase<RankReporter> {
   void testRunEnded(const Catch::TestRunStats& stats) override {
     std::printf("passed %zu assertions\n", stats.totals.assertions.passed);
     if (started) {
+      MPI_Barrier(MPI_COMM_WORLD);  // In Finalize, bare MPICH 5 leaves its peers' sends unanswered.
       MPI_Finalize();
     }
   }
