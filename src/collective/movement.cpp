@@ -86,8 +86,14 @@ Task Movement::transfer() {
   } else if (pattern == Pattern::ring) {
     co_await pass_round();
   } else {
-    const Task receiving = move_each(in_rounds(in, 1, -1), &Route::receive);
-    co_await move_each(in_rounds(out, -1, 1), &Route::send);
+    std::vector<const Piece*> sent = in_rounds(out, -1, 1);
+    std::vector<const Piece*> received = in_rounds(in, 1, -1);
+    if (!sent.empty() && !received.empty() && copy_own_piece(*sent[0], *received[0])) {
+      sent.erase(sent.begin());
+      received.erase(received.begin());
+    }
+    const Task receiving = move_each(std::move(received), &Route::receive);
+    co_await move_each(std::move(sent), &Route::send);
     co_await receiving;
   }
 }
@@ -107,6 +113,20 @@ std::vector<const Piece*> Movement::in_rounds(const Side& side, int own_sign, in
   std::sort(pieces.begin(), pieces.end(),
             [&](const Piece* left, const Piece* right) { return round(left) < round(right); });
   return pieces;
+}
+
+// A message to oneself is slower than a copy, but knows about GPUs and lengths that differ.
+bool Movement::copy_own_piece(const Piece& from, const Piece& to) const {
+  const auto is_own_on_host = [&](const Piece& piece) {
+    return peer(piece.partner.rank) == communicator_->channel->rank &&
+           !gpu::is_on_device(piece.data);
+  };
+  if (!is_own_on_host(from) || !is_own_on_host(to) || from.partner.edge != to.partner.edge ||
+      from.data.size() != to.data.size()) {
+    return false;
+  }
+  if (to.data.size() > 0) gpu::copy(from.data, to.data);
+  return true;
 }
 
 Task Movement::move_each(std::vector<const Piece*> pieces, Step step) {
@@ -137,7 +157,7 @@ Task Movement::swap_each() {
 Task Movement::pass_round() {
   const int size = shape().size;
   const int rank = shape().rank;
-  if (!out.pieces.empty()) {
+  if (!out.pieces.empty() && !copy_own_piece(out.pieces[0], in.pieces[rank])) {
     co_await route_.exchange(peer(rank), out.pieces[0].data, peer(rank), in.pieces[rank].data);
   }
   Count received = 0;

@@ -46,6 +46,7 @@ class Movement final : public Schedule {
   Task transfer() override;
 
   std::vector<const Piece*> in_rounds(const Side& side, int own_sign, int peer_sign) const;
+  [[nodiscard]] bool copy_own_piece(const Piece& from, const Piece& to) const;
   Task move_each(std::vector<const Piece*> pieces, Step step);
   Task swap_each();
   Task pass_round();

@@ -62,6 +62,10 @@ void View::pose_as_strided() {
 // Derived parts are never repeated by their extent, so the MPI's padding cannot matter.
 View::Part View::describe(const Block& block) {
   const Layout& item = *block.item;
+  // One copy of one block needs no type to wrap it.
+  if (block.count == 1 && item.blocks.size() == 1) {
+    return describe(shifted(item.blocks[0], block.offset));
+  }
   if (block.is_dense() || block.count == 1) {
     return {block.offset, narrow(block.count), describe(item)};
   }

@@ -135,6 +135,7 @@ int access_in_chunks(Call<Args> call, Access direction, auto access) {
     Meter::count(last - first);
   }
   call.count = 0;
+  call.type = MPI_BYTE;
   return make_real_call(call, direction, moved);
 }
 
