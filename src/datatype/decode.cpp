@@ -158,13 +158,13 @@ Block decode_list(Recipe& recipe, int combiner, Leaves leaves) {
       combiner == MPI_COMBINER_INDEXED || combiner == MPI_COMBINER_INDEXED_BLOCK;
   std::vector<Block> blocks(recipe.count());
   const auto lengths = recipe.several(one_length ? 1 : std::ssize(blocks), &Recipe::count);
-  std::unordered_map<MPI_Datatype, std::pair<Block, Count>> items;
+  std::unordered_map<MPI_Datatype, Repeater> items;
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     MPI_Datatype type = recipe.types[combiner == MPI_COMBINER_STRUCT ? i : 0];
-    if (!items.contains(type)) items[type] = {decode(type, leaves), extent_of(type)};
-    const auto& [item, extent] = items[type];
-    const Count offset = in_extents ? recipe.count() * extent : recipe.address();
-    blocks[i] = shifted(repeat(item, lengths[one_length ? 0 : i], extent), offset);
+    if (!items.contains(type)) items.try_emplace(type, decode(type, leaves), extent_of(type));
+    const Repeater& item = items.at(type);
+    const Count offset = in_extents ? recipe.count() * item.stride() : recipe.address();
+    blocks[i] = shifted(item.times(lengths[one_length ? 0 : i]), offset);
   }
   return sequence(std::move(blocks));
 }

@@ -100,6 +100,11 @@ Block repeat(const Block& block, Count count, Count stride) {
   return {block.offset, count, stride, make_sequence({shifted(block, -block.offset)})};
 }
 
+Block Repeater::times(Count count) const {
+  if (count <= 1) return count == 1 ? once_ : Block{};
+  return {twice_.offset, twice_.count / 2 * count, twice_.stride, twice_.item};
+}
+
 Block sequence(std::vector<Block> blocks) {
   std::size_t kept = 0;
   for (Block& block : blocks) {

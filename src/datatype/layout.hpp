@@ -51,6 +51,21 @@ Block shifted(Block block, Count distance);
 Block repeat(const Block& block, Count count, Count stride);
 Block sequence(std::vector<Block> blocks);
 
+// repeat() for many counts. The results share one item, so their parts can share one datatype.
+class Repeater {
+ public:
+  Repeater(const Block& block, Count stride)
+      : once_(block), twice_(repeat(block, 2, stride)), stride_(stride) {}
+
+  [[nodiscard]] Block times(Count count) const;
+  [[nodiscard]] Count stride() const { return stride_; }
+
+ private:
+  Block once_;
+  Block twice_;
+  Count stride_;
+};
+
 // Bytes [first, last) of the stream, cut between leaves. The cost is logarithmic in the size of
 // the layout, plus the number of blocks in the result.
 Block slice(const Block& block, Count first, Count last);

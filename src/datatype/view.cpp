@@ -21,17 +21,24 @@ Handle handle_from(std::uintptr_t bits) {
 
 OwnedTypes::~OwnedTypes() {
   for (MPI_Datatype& type : types_) real::Type_free(&type);
-  alive -= types_.size();
+  alive_ -= types_.size();
 }
 
 MPI_Datatype OwnedTypes::release(MPI_Datatype type) {
-  alive -= std::erase(types_, type);
+  alive_ -= std::erase(types_, type);
   return type;
+}
+
+// Once a process has had 512 types at a time, MPICH 4.0 hands out handles that it misreads as
+// element sizes, and drops the last bytes of the program's own contiguous types.
+bool OwnedTypes::are_too_many_for(Count bytes) {
+  constexpr std::size_t kMostTypes = 128;
+  return kIsMpich && alive_ > kMostTypes && bytes <= 8 * kMiB;
 }
 
 MPI_Datatype OwnedTypes::keep(int result, const MPI_Datatype& made) {
   check(result);
-  ++alive;
+  ++alive_;
   return types_.emplace_back(made);
 }
 
@@ -59,7 +66,8 @@ void View::pose_as_strided() {
   check(real::Type_commit(&type));
 }
 
-// Derived parts are never repeated by their extent, so the MPI's padding cannot matter.
+// Derived parts are never repeated by an extent that the MPI chose, so the MPI's padding cannot
+// matter.
 View::Part View::describe(const Block& block) {
   const Layout& item = *block.item;
   // One copy of one block needs no type to wrap it.
@@ -71,9 +79,25 @@ View::Part View::describe(const Block& block) {
   }
   const Part inner =
       item.blocks.size() == 1 ? describe(item.blocks[0]) : Part{0, 1, describe(item)};
-  return {block.offset + inner.offset, 1,
-          owned_.make(real::Type_create_hvector, narrow(block.count), inner.count, block.stride,
-                      inner.type)};
+  return {block.offset + inner.offset, 1, strided(block.count, block.stride, inner)};
+}
+
+// One type serves the blocks of every length.
+View::Part View::describe_by_extent(const Block& block) {
+  if (block.is_dense() || block.count == 1 || block.stride <= 0) return describe(block);
+  MPI_Datatype item = describe(*block.item);
+  const auto [entry, is_new] = resized_.try_emplace({item, block.stride});
+  if (is_new) entry->second = owned_.make(real::Type_create_resized, item, 0, block.stride);
+  return {block.offset, narrow(block.count), entry->second};
+}
+
+MPI_Datatype View::strided(Count copies, Count stride, const Part& part) {
+  const auto [entry, is_new] = strided_.try_emplace({copies, stride, part.count, part.type});
+  if (is_new) {
+    entry->second =
+        owned_.make(real::Type_create_hvector, narrow(copies), part.count, stride, part.type);
+  }
+  return entry->second;
 }
 
 MPI_Datatype View::describe(const Layout& layout) {
@@ -85,11 +109,13 @@ MPI_Datatype View::describe(const Layout& layout) {
 }
 
 MPI_Datatype View::combine(const std::vector<Block>& blocks, Count shift) {
+  // MPIs are fastest on vectors, but a long list would need one for each length of block.
+  constexpr std::size_t kShortList = 16;
   std::vector<int> counts;
   std::vector<MPI_Aint> offsets;
   std::vector<MPI_Datatype> types;
   for (const Block& block : blocks) {
-    const Part part = describe(block);
+    const Part part = blocks.size() <= kShortList ? describe(block) : describe_by_extent(block);
     counts.push_back(part.count);
     offsets.push_back(part.offset + shift);
     types.push_back(part.type);

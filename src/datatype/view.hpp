@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <map>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -27,16 +29,19 @@ class OwnedTypes : Immovable {
   // Hands one over to the program.
   MPI_Datatype release(MPI_Datatype type);
 
-  // How many all owners hold.
-  static inline std::atomic<std::size_t> alive = 0;
+  // Whether to pack this many bytes rather than make one more type for them.
+  static bool are_too_many_for(Count bytes);
 
  private:
   MPI_Datatype keep(int result, const MPI_Datatype& made);
 
+  static inline std::atomic<std::size_t> alive_ = 0;
+
   std::vector<MPI_Datatype> types_;
 };
 
-// Contiguous data is a pointer and a count; anything else is one item of a derived type.
+// Contiguous data is a pointer and a count; anything else is one item of a derived type. Keep it
+// until its call is complete, so that its types are counted for as long as they exist.
 class View {
  public:
   // The target of an RMA call has no pointer to move, so its offset goes into the type.
@@ -60,10 +65,14 @@ class View {
 
   Part describe(const Block& block);
   MPI_Datatype describe(const Layout& layout);
+  Part describe_by_extent(const Block& block);
+  MPI_Datatype strided(Count copies, Count stride, const Part& part);
   MPI_Datatype combine(const std::vector<Block>& blocks, Count shift);
 
   OwnedTypes owned_;
   std::unordered_map<const Layout*, MPI_Datatype> described_;
+  std::map<std::tuple<Count, Count, int, MPI_Datatype>, MPI_Datatype> strided_;
+  std::map<std::pair<MPI_Datatype, Count>, MPI_Datatype> resized_;
 };
 
 }  // namespace sluice

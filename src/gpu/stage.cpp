@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "datatype/decode.hpp"
+#include "datatype/view.hpp"
 #include "mpi/failure.hpp"
 
 namespace sluice::gpu {
@@ -35,7 +36,8 @@ Stage Stage::shadow(const Block& data) {
 }
 
 Stage Stage::for_transfer(Block& data) {
-  if (!must_stage(data, Path::ordinary)) return {};
+  const bool spares_types = !data.is_dense() && OwnedTypes::are_too_many_for(data.size());
+  if (!spares_types && !must_stage(data, Path::ordinary)) return {};
   Stage stage = packed(data);
   data = stage.host();
   return stage;

@@ -24,7 +24,7 @@ class Stage {
   // the same path as on the ranks that do not stage.
   static Stage shadow(const Block& data);
 
-  // Replaces the block by a packed stand-in, if the MPI cannot take it.
+  // Replaces the block by a packed stand-in, if the MPI cannot take it, or its datatype.
   static Stage for_transfer(Block& data);
 
   explicit operator bool() const { return state_ != nullptr; }

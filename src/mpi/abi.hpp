@@ -7,6 +7,17 @@
 #include <mpi.h>
 #endif
 
+namespace sluice {
+
+// For working round the faults of one family of MPIs.
+#ifdef MPICH
+inline constexpr bool kIsMpich = true;
+#else
+inline constexpr bool kIsMpich = false;
+#endif
+
+}  // namespace sluice
+
 #ifdef OPEN_MPI
 #include <algorithm>
 #include <array>

@@ -2,7 +2,6 @@
 
 #include <unordered_map>
 
-#include "datatype/view.hpp"
 #include "mpi/status.hpp"
 #include "transfer/stream.hpp"
 
@@ -34,7 +33,7 @@ Incoming::Incoming(Communicator& communicator, Block room, int source, int tag)
       room_(std::move(room)),
       listener_(std::make_unique<Listener>(communicator.channel->offers,
                                            Envelope{communicator.key, source, tag})) {
-  const View head(head_room());
+  const View& head = head_room();
   pass_on(head_.start(real::Irecv, head.buffer, head.count, head.type, source, tag,
                       communicator.handle));
 }
@@ -43,14 +42,15 @@ Incoming::Incoming(MatchedHead matched, Block room, MPI_Message* message)
     : communicator_(*matched.communicator),
       room_(std::move(room)),
       listener_(std::move(matched.listener)) {
-  const View head(head_room());
+  const View& head = head_room();
   pass_on(head_.start(real::Imrecv, head.buffer, head.count, head.type, message));
 }
 
-Block Incoming::head_room() {
+const View& Incoming::head_room() {
   Block head = slice(room_, 0, communicator_.limit());
   staged_head_ = gpu::Stage::for_transfer(head);
-  return head;
+  head_view_ = std::make_unique<View>(head);
+  return *head_view_;
 }
 
 Task Incoming::complete(MPI_Status& status) {
@@ -58,6 +58,7 @@ Task Incoming::complete(MPI_Status& status) {
   std::unique_ptr<Landing> landing = std::move(landing_);
   const gpu::Stage stage = std::move(staged_head_);
   co_await Until([this] { return head_.done(); });
+  head_view_.reset();
   pass_on(head_.error());
   status = head_.status();
   if (was_cancelled(status)) co_return;

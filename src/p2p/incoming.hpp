@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "comm/communicator.hpp"
-#include "datatype/layout.hpp"
+#include "datatype/view.hpp"
 #include "gpu/stage.hpp"
 
 namespace sluice::p2p {
@@ -40,13 +40,14 @@ class Incoming : Immovable {
   void cancel() { head_.cancel(); }
 
  private:
-  Block head_room();
+  const View& head_room();
 
   Communicator& communicator_;
   Block room_;
   std::unique_ptr<Listener> listener_;
   std::unique_ptr<Landing> landing_ = std::make_unique<Landing>(room_);
   gpu::Stage staged_head_;
+  std::unique_ptr<View> head_view_;
   Pending head_;
 };
 

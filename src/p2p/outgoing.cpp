@@ -1,6 +1,5 @@
 #include "p2p/outgoing.hpp"
 
-#include "datatype/view.hpp"
 #include "mpi/status.hpp"
 #include "progress/driver.hpp"
 
@@ -49,7 +48,8 @@ Outgoing::~Outgoing() { end(); }
 
 void Outgoing::send_head(const Departure& departure) {
   Communicator& comm = *communicator_;
-  const auto send = [&](auto function, const View& view) {
+  const auto send = [&](auto function, const Block& block) {
+    const View& view = head_view_.emplace(block);
     pass_on(head_.start(function, view.buffer, view.count, view.type, departure.dest, departure.tag,
                         comm.handle));
   };
@@ -60,16 +60,16 @@ void Outgoing::send_head(const Departure& departure) {
   staged_head_ = gpu::Stage::for_transfer(head);
   staged_head_.fetch();
   // The small half of a Sendrecv.
-  if (!has_tail) return send(real::Isend, View(head));
+  if (!has_tail) return send(real::Isend, head);
 
   offer_.envelope = {comm.key, comm.shape.rank, departure.tag};
-  const View marked(marked_head(head, mix(mix(comm.key, departure.dest), departure.tag)));
+  head = marked_head(head, mix(mix(comm.key, departure.dest), departure.tag));
   // The offer goes first, so that it is there when a probe sees the head.
   proposal_.emplace(*comm.channel, comm.peer(departure.dest), offer_,
                     slice(data, comm.limit(), data.size()));
   try {
     // Synchronous, so that its completion tells that some receive has matched it.
-    send(real::Issend, marked);
+    send(real::Issend, head);
   } catch (const Reported&) {
     proposal_->tell(Kind::withdraw);
     throw;
@@ -86,13 +86,18 @@ Block Outgoing::marked_head(Block head, Key envelope_key) {
   }
   open_mark_ = mix(envelope_key, offer_.mark);
   if (offer_.mark == offer_.first_word) return head;
+  const bool is_copy = staged_head_ || copy_.data() != nullptr;
   // No MPI takes a datatype that is partly on the host and partly on a GPU.
-  if (gpu::is_on_device(head)) {
+  if (!is_copy && !gpu::is_on_device(head) && !OwnedTypes::are_too_many_for(head.size())) {
+    return sequence({bytes_at(address_of(&offer_.mark), kWord), slice(head, kWord, head.size())});
+  }
+  if (!is_copy) {
     staged_head_ = gpu::Stage::packed(head);
     staged_head_.fetch();
     head = staged_head_.host();
   }
-  return sequence({bytes_at(address_of(&offer_.mark), kWord), slice(head, kWord, head.size())});
+  unpack(&offer_.mark, slice(head, 0, kWord));
+  return head;
 }
 
 Task Outgoing::deliver(std::shared_ptr<Outgoing> self) {
@@ -147,6 +152,7 @@ void Outgoing::end() {
   if (!communicator_) return;
   is_released_ = true;
   head_.abandon();
+  head_view_.reset();
   staged_head_ = {};
   proposal_.reset();
   if (open_mark_) communicator_->channel->open_marks.erase(*open_mark_);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "comm/communicator.hpp"
+#include "datatype/view.hpp"
 #include "gpu/stage.hpp"
 #include "transfer/stream.hpp"
 
@@ -47,6 +48,7 @@ class Outgoing : Immovable {
   std::shared_ptr<Communicator> communicator_;
   Scratch copy_;
   gpu::Stage staged_head_;
+  std::optional<View> head_view_;
   Notice offer_;
   std::optional<Key> open_mark_;
   std::optional<Proposal> proposal_;

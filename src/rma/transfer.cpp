@@ -13,15 +13,6 @@ constexpr Count kChunksPerBreath = 64;
 // Staged data is given back this often, in the epochs that allow a flush.
 constexpr Count kBytesPerFlush = 16 * kMiB;
 
-// MPICH 4.0 mishandles some contiguous chunks unless they pose as strided. It leaves a contiguous
-// Put or Get to UCX, whose flush misses one that is queued behind strided chunks. And in a process
-// with many datatypes, Get_accumulate aborts on a contiguous target type that is derived.
-#ifdef MPICH
-constexpr bool kMishandlesContiguous = true;
-#else
-constexpr bool kMishandlesContiguous = false;
-#endif
-
 Data data_at(auto origin, Count count, MPI_Datatype type, Leaves leaves) {
   Data data{layout_of(origin, count, type, leaves), {}};
   require(is_uniform(data.typed), MPI_ERR_TYPE);
@@ -134,8 +125,11 @@ void Transfer::issue_chunk(Chunks::Range range, const Issue& issue) const {
     displacement += std::exchange(chunk.offset, 0) / unit_;
   }
   View target(chunk, View::Origin::zero);
+  // MPICH 4.0 mishandles some contiguous chunks unless they pose as strided. It leaves a contiguous
+  // Put or Get to UCX, whose flush misses one that is queued behind strided chunks. And in a
+  // process with many datatypes, Get_accumulate aborts on a contiguous target type that is derived.
   const bool is_at_risk = leaves_ == Leaves::bytes ? is_strided_ : fetches_ && chunk.offset != 0;
-  if (kMishandlesContiguous && chunk.is_dense() && is_at_risk) target.pose_as_strided();
+  if (kIsMpich && chunk.is_dense() && is_at_risk) target.pose_as_strided();
   pass_on(issue(range, displacement, target));
 }
 

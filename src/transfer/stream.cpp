@@ -13,10 +13,6 @@ namespace {
 // Above this many requests, each stream makes do with one: MPICH aborts near 262,000.
 constexpr std::size_t kCrowded = 4096;
 
-// Likewise for the chunks' datatypes. Once a process has had 512 at a time, MPICH 4.0 hands out
-// handles that it misreads as element sizes, and drops the last bytes of the program's own data.
-constexpr std::size_t kCrowdedTypes = 128;
-
 // Small enough that the first and last copy, which overlap nothing, are a small part of a message.
 constexpr Count kStagedChunk = 2 * kMiB;
 
@@ -37,7 +33,7 @@ class ChunkWindow {
 
   Task make_room() {
     while (!chunks_.empty() && (std::ssize(chunks_) >= depth_ || Pending::in_flight() > kCrowded ||
-                                OwnedTypes::alive > kCrowdedTypes || gpu::pool_is_overdrawn())) {
+                                gpu::pool_is_overdrawn())) {
       co_await chunks_.front();
       chunks_.pop_front();
     }

@@ -48,7 +48,7 @@ constexpr std::array kBugs{
     Bug{"openmpi-*", "@(Ineighbor_alltoall*|Neighbor_alltoall*_init) on torus"},
 
     Bug{"openmpi-*", "restart of a long Bsend_init"},
-
+    Bug{"openmpi-*", "atomic file"},
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "buffer.h"
+#include "bugs.h"
 #include "call.h"
 
 TEST_CASE("pending receives may share one buffer, as in bandwidth benchmarks", "[requests]") {
@@ -145,6 +146,9 @@ TEST_CASE("a fetch is whole at the fence, among many chunks and many datatypes",
 }
 
 TEST_CASE("in atomic mode a read sees all of a write or none", "[whole]") {
+  if (bare_bug("atomic file")) {
+    return;
+  }
   const Comm world;
   MPI_File file = MPI_FILE_NULL;
   MPI_File_open(world, "atomic", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,

@@ -141,6 +141,35 @@ void receive_batch(Player& player, Random random, std::vector<Message> messages)
   }
 }
 
+// Sends the same data to the next rank several times, with all of them pending at once.
+void pass_round(const Layout& sent, const Layout& received, int times) {
+  const Comm world;
+  Buffer out(sent, pattern(0, sent.bytes()));
+  std::vector<Buffer> rooms(times, Buffer(received));
+  std::vector<MPI_Request> requests;
+  for (Buffer& room : rooms) {
+    MPI_Irecv(SPAN(room), world.previous(), 0, world, &requests.emplace_back());
+  }
+  MPI_Barrier(world);
+  for (int i = 0; i < times; ++i) {
+    MPI_Issend(SPAN(out), world.next(), 0, world, &requests.emplace_back());
+  }
+  wait_for(requests);
+  for (const Buffer& room : rooms) {
+    room.expect({pattern(0, sent.bytes())});
+  }
+}
+
+// MPICH 4.0 packs a contiguous derived type short once a process has had 512 datatypes at a time.
+void expect_sound_datatypes() {
+  std::vector<Buffer> later;
+  for (int bytes = 301; later.size() < 256; ++bytes) {
+    later.emplace_back(plain(1, Type::made_by("Type_contiguous", {bytes, MPI_BYTE})),
+                       pattern(0, bytes));
+    REQUIRE(later.back().packed().compare(pattern(0, bytes)) == 0);
+  }
+}
+
 }  // namespace
 
 void run_random_messages(const Comm& comm, Random shared, int batches) {
@@ -176,24 +205,36 @@ TEST_CASE("random message programs", "[programs]") {
   run_random_messages(Comm::bridge(), Random().fork(2), 2 * options.rounds);
 }
 
-// MPICH 4.0 packs a contiguous derived type short once a process has had 512 datatypes at a time.
 TEST_CASE("a strided message of many chunks leaves later datatypes sound", "[programs]") {
-  const Comm world;
   Random random;
   for (int round = 0; round < 16; ++round) {
     const Count bytes = std::min(100 * options.limit, kUnbuffered);
-    Buffer out(random_element(random, MPI_BYTE, bytes, Variety::wild), pattern(round, bytes));
-    Buffer in(random_element(random, MPI_BYTE, bytes, Variety::wild));
-    MPI_Sendrecv(SPAN(out), world.next(), 0, SPAN(in), world.previous(), 0, world,
-                 MPI_STATUS_IGNORE);
-    in.expect({pattern(round, bytes)});
+    pass_round(random_element(random, MPI_BYTE, bytes, Variety::wild),
+               random_element(random, MPI_BYTE, bytes, Variety::wild), 1);
   }
-  std::vector<Buffer> later;
-  for (int bytes = 301; later.size() < 64; ++bytes) {
-    later.emplace_back(plain(1, Type::made_by("Type_contiguous", {bytes, MPI_BYTE})),
-                       pattern(0, bytes));
-    REQUIRE(later.back().packed().compare(pattern(0, bytes)) == 0);
+  expect_sound_datatypes();
+}
+
+TEST_CASE("blocks of a thousand lengths leave later datatypes sound", "[programs]") {
+  constexpr int kRows = 1000;
+  const Type padded = Type::made_by("Type_create_resized", {MPI_BYTE, Count{0}, Count{2}});
+  std::vector<int> lengths(kRows);
+  std::vector<int> starts(kRows);
+  for (int row = 0; row < kRows; ++row) {
+    lengths[row] = row + 1;
+    starts[row] = row * (kRows + 1);
   }
+  const Layout triangle = plain(
+      1, Type::made_by("Type_indexed", {kRows, lengths.data(), starts.data(), padded.handle()}));
+  pass_round(triangle, triangle, 1);
+  expect_sound_datatypes();
+}
+
+TEST_CASE("hundreds of pending strided messages leave later datatypes sound", "[programs]") {
+  const Count runs = options.limit / 50 + 1;
+  const Layout strided = plain(1, Type::made_by("Type_vector", {runs, 77, 80, MPI_BYTE}));
+  pass_round(strided, strided, options.limit < kUnbuffered / 8 ? 600 : 200);
+  expect_sound_datatypes();
 }
 
 TEST_CASE("random datatypes meet other random datatypes", "[programs]") {
