@@ -21,11 +21,18 @@ int watch(const CallRecord& call, void* entry);
 // In the static TLS block, which takes no call to reach and is safe in a signal handler.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadNotes thread_notes{};
 
+// Every x86 load acquires, and saying so makes GCC copy the arguments that are on the stack.
+#ifdef __x86_64__
+inline constexpr std::memory_order kAcquire = std::memory_order_relaxed;
+#else
+inline constexpr std::memory_order kAcquire = std::memory_order_acquire;
+#endif
+
 // `Noted` has a bit for each argument that describes a buffer.
 template <const char* Name, int Number, unsigned Noted, class... Words>
 class Slot {
  public:
-  static int call(Words... words) { return target_.load(std::memory_order_acquire)(words...); }
+  static int call(Words... words) { return target_.load(kAcquire)(words...); }
 
  private:
   using Function = int (*)(Words...);

@@ -18,6 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         add(option, type=Path, action="append", default=[], metavar="PREFIX", help=text)
     add("--real-gpu", action="store_true", help="use NVIDIA's driver, not the stand-in")
     add("--gpu-benchmark", action="store_true", help="measure staging at 256 MiB")
+    add("--work", default="*", help="a shell pattern for the rows of the 2 GiB benchmark")
     add("--no-debian", action="store_true", help="leave out Debian's MPICH and Open MPI")
     add("--seed", type=int, default=1, help="the seed of the property tests")
     add("--rounds", type=int, default=20, help="the length of the property tests")

@@ -46,8 +46,8 @@ struct Operands {
     auto next = std::upper_bound(shares.begin(), shares.end(), run.first);
     for (Count first = run.first; first < run.last; ++next) {
       const Count last = std::min(*next, run.last);
-      if (last > first)
-        visit(static_cast<int>(next - shares.begin() - 1), Chunks::Range{first, last});
+      const auto owner = static_cast<int>(next - shares.begin() - 1);
+      if (last > first) visit(owner, Chunks::Range{first, last});
       first = last;
     }
   }

@@ -1,5 +1,7 @@
 #include "collective/reduction.hpp"
 
+#include "collective/tree.hpp"
+
 namespace sluice::collective {
 namespace {
 
@@ -46,19 +48,19 @@ Task Reduction::transfer() {
 
 // Leaves the whole group's result with its rank 0.
 Task Reduction::fold() {
-  const Count rank = shape().rank;
+  const TreeNode node(shape().size, shape().rank);
   // The op runs on the host.
-  if (rank % 2 == 0 && gpu::is_on_device(items_at(partial_, run_items()))) move_to_workspace();
-  for (Count step = 1; step < shape().size; step *= 2) {
-    if ((rank & step) != 0) {
-      co_await route_.send(member(narrow(rank - step)), items_at(partial_, run_items()));
-      co_return;
-    }
-    if (rank + step >= shape().size) continue;
+  if (!node.children.empty() && gpu::is_on_device(items_at(partial_, run_items()))) {
+    move_to_workspace();
+  }
+  for (const Count child : node.children) {
     void* const higher = workspace_other_than(partial_);
-    co_await route_.receive(member(narrow(rank + step)), items_at(higher, run_items()));
+    co_await route_.receive(member(narrow(child)), items_at(higher, run_items()));
     combine(partial_, higher);
     partial_ = higher;
+  }
+  if (node.parent) {
+    co_await route_.send(member(narrow(*node.parent)), items_at(partial_, run_items()));
   }
 }
 

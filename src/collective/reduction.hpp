@@ -1,6 +1,6 @@
 // Reductions that cannot be the MPI's own in chunks: nonblocking and persistent ones, those between
 // two groups, and those whose single item is above the limit. Each run of items is folded up a
-// binomial tree in rank order, so that the op need not commute, and then delivered.
+// tree in rank order, so that the op need not commute, and then delivered.
 #pragma once
 
 #include <array>

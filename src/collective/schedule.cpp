@@ -1,7 +1,6 @@
 #include "collective/schedule.hpp"
 
-#include <bit>
-
+#include "collective/tree.hpp"
 #include "diagnostics/say.hpp"
 
 namespace sluice::collective {
@@ -31,16 +30,13 @@ Task Schedule::take_turn() {
 }
 
 Task Schedule::spread(Block data, int root) {
-  const unsigned size = shape().size;
-  const unsigned place = (shape().rank - root + size) % size;
-  const auto at = [&](unsigned other) { return member(static_cast<int>((other + root) % size)); };
-  const unsigned lowest_bit = place == 0 ? std::bit_ceil(size) : place & -place;
-  if (place != 0) co_await route_.receive(at(place - lowest_bit), data);
-  std::vector<Task> children;
-  for (unsigned step = lowest_bit / 2; step > 0; step /= 2) {
-    if (place + step < size) children.push_back(route_.send(at(place + step), data));
-  }
-  for (const Task& child : children) co_await child;
+  const Count size = shape().size;
+  const auto at = [&](Count place) { return member(narrow((place + root) % size)); };
+  const TreeNode node(size, (shape().rank - root + size) % size);
+  if (node.parent) co_await route_.receive(at(*node.parent), data);
+  std::vector<Task> sends;
+  for (const Count child : node.children) sends.push_back(route_.send(at(child), data));
+  for (const Task& send : sends) co_await send;
 }
 
 }  // namespace sluice::collective

@@ -55,7 +55,7 @@ class Schedule : public Relay {
   // The unit of pipelining, which the route cuts further if the limit is lower.
   static constexpr Count kSegment = 8 * kMiB;
 
-  // Down a binomial tree over this rank's own group.
+  // Down a tree over this rank's own group.
   Task spread(Block data, int root);
 
   Route route_;

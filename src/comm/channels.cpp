@@ -86,6 +86,7 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, bool is_world) {
   all.widest_limit = std::max(all.widest_limit, terms.limits.limit);
   all.strictest = all.strictest.within(terms.limits);
   threshold = all.strictest.limit;
+  BasicSizes::set_threshold(threshold);
   start_driver(is_world);
   return channel;
 }

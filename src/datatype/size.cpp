@@ -2,6 +2,8 @@
 
 namespace sluice {
 
+constinit std::array<BasicSizes::Entry, 1 << BasicSizes::kBits> BasicSizes::entries_{};
+
 void BasicSizes::learn() {
   // The commonest come last, to win any collision.
   for (MPI_Datatype type : {MPI_PACKED,
@@ -37,7 +39,16 @@ void BasicSizes::learn() {
                             MPI_BYTE,
                             MPI_DOUBLE}) {
     // An MPI built without Fortran leaves that language's types null or empty.
-    if (const Count size = size_of(type); size > 0) entry_for(type) = {type, size};
+    if (const Count size = size_of(type); size > 0) {
+      entry_for(type).type = type;
+      entry_for(type).size = static_cast<std::int32_t>(size);
+    }
+  }
+}
+
+void BasicSizes::set_threshold(Count bytes) {
+  for (Entry& entry : entries_) {
+    if (entry.size > 0) entry.least_large_count = (bytes + entry.size - 1) / entry.size;
   }
 }
 

@@ -21,10 +21,18 @@ std::uintptr_t bits_of(Handle handle) {
   }
 }
 
-// The sizes of the common predefined types, so that the MPI need not be asked. Written once.
+// A handle's place in a table of 2^Bits entries.
+template <int Bits, class Handle>
+std::uint32_t slot_of(Handle handle) {
+  constexpr std::uint32_t kGoldenRatio = 0x9e3779b1;
+  return static_cast<std::uint32_t>(bits_of(handle)) * kGoldenRatio >> (32 - Bits);
+}
+
+// The sizes of the common predefined types, so that the MPI need not be asked.
 class BasicSizes {
  public:
   static void learn();
+  static void set_threshold(Count bytes);
 
   // Negative for any other type.
   static Count of(MPI_Datatype type) {
@@ -32,18 +40,25 @@ class BasicSizes {
     return entry.type == type ? entry.size : -1;
   }
 
- private:
-  struct Entry {
-    MPI_Datatype type;
-    Count size;
-  };
-
-  static Entry& entry_for(MPI_Datatype type) {
-    constexpr std::uint32_t kGoldenRatio = 0x9e3779b1;
-    return entries_[static_cast<std::uint32_t>(bits_of(type)) * kGoldenRatio >> 22];
+  // False for any other type, and for a negative count.
+  static bool is_below_threshold(Count count, MPI_Datatype type) {
+    const Entry& entry = entry_for(type);
+    return entry.type == type && static_cast<std::uint64_t>(count) <
+                                     entry.least_large_count.load(std::memory_order_relaxed);
   }
 
-  static inline std::array<Entry, 1024> entries_{};
+ private:
+  struct alignas(16) Entry {
+    MPI_Datatype type;
+    std::int32_t size;
+    std::atomic<std::uint32_t> least_large_count;
+  };
+
+  static constexpr int kBits = 10;
+
+  static Entry& entry_for(MPI_Datatype type) { return entries_[slot_of<kBits>(type)]; }
+
+  static std::array<Entry, 1 << kBits> entries_;
 };
 
 // Zero for a null handle, which is the MPI's to reject.
@@ -60,14 +75,9 @@ auto weight(const Args& call) -> decltype(bytes_of(call.count, call.type)) {
   return bytes_of(call.count, call.type);
 }
 
-// The quick half of is_small(): a table look-up and a multiplication, with no call.
+// The quick half of is_small(): one table look-up, with no call and no arithmetic on the count.
 inline bool is_plainly_small(const auto& call) {
-  std::uint64_t bytes = 0;
-  const Count size = BasicSizes::of(call.type);
-  return size >= 0 && !gpu::may_matter() &&
-         !__builtin_mul_overflow(static_cast<std::uint64_t>(call.count),
-                                 static_cast<std::uint64_t>(size), &bytes) &&
-         bytes < static_cast<std::uint64_t>(threshold.load(std::memory_order_relaxed));
+  return !gpu::may_matter() && BasicSizes::is_below_threshold(call.count, call.type);
 }
 
 bool is_small(const auto& call) {

@@ -41,17 +41,43 @@ const Hooks& hooks() { return immortal<Hooks>(); }
 
 std::atomic<bool> watching_when_idle = false;
 
-bool round_is_due() {
-  constexpr unsigned kIdlePollsPerRound = 4096;
-  static std::atomic<unsigned> polls = 0;
-  if (is_busy.load(std::memory_order_relaxed)) return true;
-  // Not an atomic increment, which would cost more than a lost count.
-  const unsigned count = polls.load(std::memory_order_relaxed) + 1;
-  polls.store(count, std::memory_order_relaxed);
-  return count % kIdlePollsPerRound == 0 && watching_when_idle;
+// A round takes time in proportion to the requests in flight. So when rounds find nothing to do,
+// drivers space them out in that proportion, and small calls cost the same however much is pending.
+Count crowd() {
+  constexpr Count kFew = 8;
+  return std::max<Count>(static_cast<Count>(Pending::in_flight()) - kFew, 0);
 }
 
-int openmpi_hook() { return round_is_due() && progress(Caller::openmpi_hook) ? 1 : 0; }
+// The rounds of a hook, which the MPI calls each time that it polls.
+class Polls {
+ public:
+  // Returns whether any task advanced.
+  static bool count(Caller caller) {
+    // Not an atomic decrement, which would cost more than a lost count.
+    const Count left = left_.load(std::memory_order_relaxed);
+    if (left <= 0) return run_round(caller);
+    left_.store(left - 1, std::memory_order_relaxed);
+    return false;
+  }
+
+  static void hurry() { left_ = gap_ = 0; }
+
+ private:
+  static constexpr Count kIdleGap = 4096;
+  static constexpr Count kGapPerRequest = 16;
+
+  [[gnu::noinline]] static bool run_round(Caller caller) {
+    const bool advanced = (is_busy || watching_when_idle) && progress(caller);
+    gap_ = advanced ? 0 : std::min(2 * gap_ + 1, kGapPerRequest * crowd());
+    left_ = is_busy ? gap_.load() : kIdleGap;
+    return advanced;
+  }
+
+  static inline std::atomic<Count> left_ = 0;
+  static inline std::atomic<Count> gap_ = 0;
+};
+
+int openmpi_hook() { return Polls::count(Caller::driver) ? 1 : 0; }
 
 // MPICH does not finalise until every hook has said that it is done, so this one is installed
 // only while it is needed.
@@ -62,7 +88,7 @@ bool mpich_hook_is_needed() { return has_driver && (watching_when_idle || is_bus
 int mpich_hook(void* /*state*/) {
   constexpr int kCallAgain = 0;
   constexpr int kDone = 1;
-  if (round_is_due()) progress(Caller::mpich_hook);
+  Polls::count(Caller::mpich_hook);
   if (mpich_hook_is_needed()) return kCallAgain;
   mpich_hook_is_installed = false;
   // Work that arrived just now may have found the hook still installed.
@@ -99,6 +125,7 @@ class HelperThread {
  private:
   static constexpr std::chrono::microseconds kShortestNap = 20us;
   static constexpr std::chrono::microseconds kLongestNap = 1ms;
+  static constexpr std::chrono::microseconds kNapPerRequest = 10us;
   static constexpr auto kIdleInterval = 250ms;
 
   void run() {
@@ -106,11 +133,11 @@ class HelperThread {
       if (!is_busy && !park()) continue;
       if (program_made_progress.exchange(false)) {
         std::this_thread::sleep_for(kLongestNap);
-      } else if (progress(Caller::thread)) {
+      } else if (progress(Caller::driver)) {
         nap = kShortestNap;
       } else {
         std::this_thread::sleep_for(nap);
-        nap = std::min(2 * nap, kLongestNap);
+        nap = std::min(2 * nap, kLongestNap + kNapPerRequest * crowd());
       }
     }
   }
@@ -160,6 +187,7 @@ void stop_driver() {
 bool driver_survives_into_finalize() { return hooks().openmpi(); }
 
 void wake_driver() {
+  Polls::hurry();
   if (helper().is_running()) {
     helper().wake();
   } else if (hooks().mpich()) {
@@ -167,9 +195,7 @@ void wake_driver() {
   }
 }
 
-void stand_in_for_driver() {
-  if (round_is_due()) progress();
-}
+void stand_in_for_driver() { Polls::count(Caller::program); }
 
 bool is_complete_in_hook(MPI_Request request) { return hooks().is_complete(request) != 0; }
 

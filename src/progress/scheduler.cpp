@@ -145,8 +145,6 @@ void Pending::cancel() {
   if (!done()) real::Cancel(&scheduler().requests[*index_]);
 }
 
-std::size_t Pending::in_flight() { return scheduler().requests.size(); }
-
 void Pending::test_all() {
   // Copies, because the MPI may call back into Sluice and add requests meanwhile.
   struct Round {
@@ -173,7 +171,7 @@ void Pending::test_all() {
 }
 
 void Pending::watch(MPI_Request request) {
-  index_ = in_flight();
+  index_ = in_flight_++;
   scheduler().requests.push_back(request);
   scheduler().owners.push_back(this);
 }
@@ -185,6 +183,7 @@ void Pending::settle(const MPI_Status& status, int error) {
   self.owners.back()->index_ = index_;
   self.requests.pop_back();
   self.owners.pop_back();
+  --in_flight_;
   index_.reset();
   status_ = status;
   error_ = error;

@@ -34,7 +34,7 @@ void spawn(Task task);
 void abandon_tasks();
 
 // MPICH's progress hook may call the MPI only in ways that make no progress themselves.
-enum class Caller { program, thread, mpich_hook, openmpi_hook };
+enum class Caller { program, driver, mpich_hook };
 
 // One round, unless the engine is in use. Returns whether any task advanced.
 bool progress(Caller caller = Caller::program);
@@ -138,12 +138,16 @@ class Pending : Immovable {
   [[nodiscard]] const MPI_Status& status() const { return status_; }
   [[nodiscard]] int error() const { return error_; }
 
-  static std::size_t in_flight();
+  // Needs no Lock.
+  static std::size_t in_flight() { return in_flight_.load(std::memory_order_relaxed); }
+
   static void test_all();
 
  private:
   void watch(MPI_Request request);
   void settle(const MPI_Status& status, int error);
+
+  static inline std::atomic<std::size_t> in_flight_ = 0;
 
   std::optional<std::size_t> index_;
   MPI_Status status_{};

@@ -34,6 +34,7 @@ void track(const std::shared_ptr<Operation>& operation) {
   entry.pins = std::move(operation->pins);
   entry.operation = operation;
   tracked_count = table().entries.size();
+  ++tracked_like(handle);
   *operation->call.request = handle;
 }
 
@@ -168,6 +169,7 @@ MPI_Request completed_request() {
 }
 
 std::shared_ptr<Operation> tracked(MPI_Request handle) {
+  if (tracked_like(handle) == 0) return nullptr;
   const std::lock_guard guard(table().mutex);
   const auto entry = table().entries.find(handle);
   return entry != table().entries.end() ? entry->second.operation : nullptr;
@@ -178,6 +180,7 @@ void free_tracked(MPI_Request* handle) {
     std::unique_lock guard(table().mutex);
     const auto entry = table().entries.extract(*handle);
     tracked_count = table().entries.size();
+    --tracked_like(*handle);
     guard.unlock();
     Operation& operation = *entry.mapped().operation;
     const bool is_real_request = *handle == operation.real_request;

@@ -2,6 +2,7 @@
 // keep it alive, and once they have ended it holds nothing that needs the Lock to destroy.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <vector>
@@ -81,6 +82,14 @@ MPI_Request completed_request();
 
 // The operations behind the program's handles.
 inline std::atomic<std::size_t> tracked_count = 0;
+
+// How many of those handles share a slot with this one. Zero clears a handle without a lock.
+inline std::atomic<std::uint16_t>& tracked_like(MPI_Request handle) {
+  constexpr int kBits = 19;
+  static constinit std::array<std::atomic<std::uint16_t>, 1 << kBits> counts{};
+  return counts[slot_of<kBits>(handle)];
+}
+
 std::shared_ptr<Operation> tracked(MPI_Request handle);
 void free_tracked(MPI_Request* handle);
 void forget_tracked();

@@ -35,6 +35,7 @@ constexpr std::array kBugs{
     Bug{"mpich-4.0", "*eighbor_alltoall?(_init) on multigraph"},
     Bug{"mpich-*", "*ccumulate with wild types"},
     Bug{"mpich-4.0", "wait for a strided R*"},
+    Bug{"@(mpich-3.*|intel-*)", "darray dealt in blocks"},
     Bug{"!(openmpi-*)", "Isendrecv"},
     Bug{"!(openmpi-*)", "file with wild types"},
 

@@ -153,7 +153,7 @@ class Builder {
 
   // One process's share of an array: rows dealt out to two processes, and whole columns or half.
   Type darray(Count rows, Count columns, const Type& child) {
-    const int deal = 1 + random_.below(3);
+    const int deal = 1 + random_.below(bare_bug("darray dealt in blocks") ? 1 : 3);
     const int row_owner = random_.below(2);
     const int column_owners = 1 + random_.below(2);
     const Count odd_rows = rows % deal == 0 ? 0 : rows % deal + Count{row_owner} * deal;

@@ -5,8 +5,6 @@ foreach abi, compile_args : abi_compile_args
     'large_count.c',
     'oversized.c',
     'wrapped.c',
-    '../bench/memory.c',
-    '../bench/speed.c',
     large_count_header,
     c_args: compile_args,
     include_directories: large_count_include,

@@ -2,6 +2,7 @@ executable(
   'unit_tests',
   'layout.cpp',
   'settings.cpp',
+  'tree.cpp',
   'wrapped.cpp',
   settings_header,
   include_directories: engine_include,

@@ -7,7 +7,7 @@ from harness import execute
 from harness.build import REPOSITORY
 
 
-@pytest.mark.parametrize("group", ["layout", "settings", "wrapped"])
+@pytest.mark.parametrize("group", ["layout", "settings", "tree", "wrapped"])
 def test_engine(build, group):
     result = execute([build.target("tests/unit/unit_tests"), f"[{group}]"]).check()
     assert "All tests passed" in result.stdout

@@ -1,0 +1,93 @@
+// What the benchmarks share. Each does a piece of work through Sluice and straight on the MPI, turn
+// by turn in one run, and rank 0 prints a line "WORK|SIDE|UNIT|VALUE" for each measurement.
+#pragma once
+
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// clang-format off
+#define CALLS(X) \
+  X(Send) X(Recv) X(Isend) X(Irecv) X(Wait) X(Waitall) X(Allreduce) X(Iallreduce) X(Reduce) \
+  X(Bcast) X(Ibcast) X(Gather) X(Allgather) X(Alltoall) X(Put) X(Accumulate) X(Win_flush) \
+  X(Comm_dup) X(Comm_free)
+// clang-format on
+
+struct Side {
+  const char* name;
+#define DECLARE(call) __typeof__ (&MPI_##call)(call);
+  CALLS(DECLARE)
+};
+
+typedef void Work(const struct Side* mpi);
+
+static int rank;
+static struct Side bare;
+static struct Side sluice;
+
+static inline struct Side side_in(const char* name, void* library) {
+  struct Side side = {.name = name};
+#define FIND(call) side.call = (__typeof__(&MPI_##call))dlsym(library, "PMPI_" #call);
+  CALLS(FIND)
+  return side;
+}
+
+static inline void start(int thread_level) {
+  int provided;
+  MPI_Init_thread(NULL, NULL, thread_level, &provided);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  Dl_info mpi_library;
+  dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &mpi_library);
+  bare = side_in("bare", dlopen(mpi_library.dli_fname, RTLD_LAZY | RTLD_NOLOAD));
+  sluice = side_in("Sluice", RTLD_DEFAULT);
+}
+
+// Prints the largest value that any rank has.
+static inline void report(const char* work, const char* side, const char* unit, double value) {
+  bare.Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  if (rank == 0) printf("%s|%s|%s|%g\n", work, side, unit, value);
+}
+
+static inline double status_mib(const char* field) {
+  char line[256];
+  FILE* file = fopen("/proc/self/status", "r");
+  while (fgets(line, sizeof line, file) && strncmp(line, field, strlen(field)) != 0) continue;
+  fclose(file);
+  return strtod(line + strlen(field), NULL) / 1024;
+}
+
+static inline void forget_peak_memory(void) {
+  FILE* file = fopen("/proc/self/clear_refs", "w");
+  fputs("5", file);
+  fclose(file);
+}
+
+// Reports the time that the work takes, and how far it raises the peak of resident memory.
+static inline void measure(const char* name, Work* work, const struct Side* side) {
+  forget_peak_memory();
+  const double resident = status_mib("VmRSS:");
+  MPI_Barrier(MPI_COMM_WORLD);
+  const double began = MPI_Wtime();
+  work(side);
+  MPI_Barrier(MPI_COMM_WORLD);
+  report(name, side->name, "s", MPI_Wtime() - began);
+  report(name, side->name, "MiB", status_mib("VmHWM:") - resident);
+}
+
+// Sluice goes first, and so pays for any pool that the MPI keeps. Then the order alternates.
+static inline void compare(const char* name, Work* work, Work* rival, int turns) {
+  for (int turn = 0; turn < turns; ++turn) {
+    if (turn % 2 == 0) measure(name, work, &sluice);
+    measure(name, rival, &bare);
+    if (turn % 2 != 0) measure(name, work, &sluice);
+  }
+}
+
+// Memory whose pages are in place.
+static inline double* doubles(size_t count) {
+  double* data = malloc(count * sizeof *data);
+  for (size_t i = 0; i < count; ++i) data[i] = 1;
+  return data;
+}
