@@ -52,6 +52,21 @@ void append_part(const Block& block, Count copy, Count first, Count last,
   }
 }
 
+// The address after the last byte of the stream.
+Count end_of(const Block& block) {
+  const Count last = block.offset + (block.count - 1) * block.stride;
+  return last + (block.item->is_leaf() ? block.item->size : end_of(block.item->blocks.back()));
+}
+
+// Open MPI before 4.0.2 garbles a vector that starts where the data before it ends. A cut can bring
+// that about, so such a vector gives up its first run.
+bool must_unroll(const Block& copies, const std::vector<Block>& before) {
+  const std::vector<Block>& parts = copies.item->blocks;
+  return !before.empty() && !parts.empty() &&
+         (copies.count == 1 || (parts.size() == 1 && parts[0].is_dense())) &&
+         first_leaf(copies).offset == end_of(before.back());
+}
+
 // A partial copy, whole copies, and another partial copy.
 void append_slice(const Block& block, Count first, Count last, std::vector<Block>& result) {
   const Count size = block.item->size;
@@ -59,7 +74,13 @@ void append_slice(const Block& block, Count first, Count last, std::vector<Block
   const Count end = last / size;
   if (begin == end) return append_part(block, begin, first % size, last % size, result);
   if (first % size != 0) append_part(block, begin++, first % size, size, result);
-  result.push_back({block.offset + begin * block.stride, end - begin, block.stride, block.item});
+  const auto whole_copies = [&] {
+    return Block{block.offset + begin * block.stride, end - begin, block.stride, block.item};
+  };
+  if (begin < end && must_unroll(whole_copies(), result)) {
+    append_part(block, begin++, 0, size, result);
+  }
+  if (begin < end) result.push_back(whole_copies());
   if (last % size != 0) append_part(block, end, 0, last % size, result);
 }
 

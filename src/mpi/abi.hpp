@@ -15,6 +15,11 @@ inline constexpr bool kIsMpich = true;
 #else
 inline constexpr bool kIsMpich = false;
 #endif
+#ifdef OPEN_MPI
+inline constexpr bool kIsOpenMpi = true;
+#else
+inline constexpr bool kIsOpenMpi = false;
+#endif
 
 }  // namespace sluice
 

@@ -77,11 +77,9 @@ int move_element(Call<Args>& call, bool writes, std::vector<std::pair<void**, Ac
 // runs of 4 KiB. It does a run of up to 32 elements with network atomics, and then drops what it
 // fetched. Chunks of whole runs add no short one; for others the atomics have to be off.
 void prepare_mpi() {
-#ifdef OPEN_MPI
-  if (Limits::configured(false).chunk(Work::reduction, true) % (4 * kKiB) != 0) {
+  if (kIsOpenMpi && Limits::configured(false).chunk(Work::reduction, true) % kOpenMpiRun != 0) {
     setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", /*replace=*/0);
   }
-#endif
 }
 
 int put(Call<args::Put> call) { return move_one_way(call, Leaves::bytes, Access::read, real::Put); }

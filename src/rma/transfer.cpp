@@ -88,8 +88,14 @@ Count Transfer::limit() const {
 Count Transfer::chunk() const {
   if (leaves_ == Leaves::bytes) return std::min(limit(), limits_.chunk(Work::transfer));
   const Count element = first_leaf(target_data_.typed).size();
-  return std::min(limit(), limits_.chunk(Work::reduction)) / element * element;
+  const Count chunk = std::min(limit(), limits_.chunk(Work::reduction)) / element * element;
+  // Open MPI's osc/pt2pt overruns its heap in a longer Get_accumulate whose type has an offset.
+  const bool adds_offset = target_data_.typed.is_dense() && !can_displace_by(chunk);
+  return kIsOpenMpi && fetches_ && adds_offset ? std::min(chunk, kOpenMpiRun / element * element)
+                                               : chunk;
 }
+
+bool Transfer::can_displace_by(Count bytes) const { return unit_ != 0 && bytes % unit_ == 0; }
 
 bool Transfer::is_harmless(Count bytes) const { return !mirror_ && !is_staged_ && bytes < limit(); }
 
@@ -121,7 +127,7 @@ int Transfer::run(Count bytes, const Issue& issue) {
 void Transfer::issue_chunk(Chunks::Range range, const Issue& issue) const {
   Block chunk = slice(target_data_.typed, range.first, range.last);
   MPI_Aint displacement = target_.displacement;
-  if (chunk.is_dense() && unit_ != 0 && chunk.offset % unit_ == 0) {
+  if (chunk.is_dense() && can_displace_by(chunk.offset)) {
     displacement += std::exchange(chunk.offset, 0) / unit_;
   }
   View target(chunk, View::Origin::zero);

@@ -11,6 +11,9 @@
 
 namespace sluice::rma {
 
+// The most that Open MPI's one-sided components fetch and accumulate in one step.
+inline constexpr Count kOpenMpiRun = 4 * kKiB;
+
 struct Target {
   MPI_Win window;
   int rank;
@@ -54,6 +57,7 @@ class Transfer {
   void find_mirror(const Window& window);
   [[nodiscard]] Count limit() const;
   [[nodiscard]] Count chunk() const;
+  [[nodiscard]] bool can_displace_by(Count bytes) const;
   void issue_chunk(Chunks::Range range, const Issue& issue) const;
   void mark_written(Chunks::Range range) const;
   void flush();

@@ -14,30 +14,37 @@ struct Bug {
   const char* situation;
 };
 
-// Extended shell patterns. Each row was seen to fail without Sluice.
+// Intel MPI and MVAPICH have the bugs of the MPICH that they descend from.
+constexpr const char* kMpichFamily = "!(openmpi-*)";
+constexpr const char* kUpToMpich3 = "@(mpich-3.*|intel-*)";
+constexpr const char* kUpToMpich4 = "@(mpich-3.*|intel-*|mpich-4.0)";
+constexpr const char* kFromMpich5 = "@(mpich-5.*|mvapich-*)";
+
+// Extended shell patterns. Each row was seen to fail without Sluice, on at least one of its MPIs.
 constexpr std::array kBugs{
     // Data is lost when MPICH packs a message and the receiver's type has unlike members.
-    Bug{"mpich-*", "* on * with pairs"},
-    Bug{"mpich-4.0", "@(Gather|Scatter|Allgather)_init on @(group|self|bridge)"},
-    Bug{"mpich-*", "@(R|Ir)educe_scatter* on * with wild types"},
-    Bug{"mpich-*", "@(Ibcast|Bcast_init) on bridge"},
-    Bug{"mpich-5.*", "Comm_split on bridge"},
-    Bug{"mpich-5.*", "@(Reduce|Allreduce) on group* with wild types"},
-    Bug{"mpich-5.*", "Wait after Request_get_status"},
-    Bug{"mpich-4.0", "Reduce_scatter_block_init on bridge"},
-    Bug{"mpich-*", "* on bridge with derived types"},
-    Bug{"mpich-4.0", "@(Ialltoallw|Alltoallw_init) on * in place with derived types"},
-    Bug{"mpich-4.0", "Reduce_scatter?(_block)_init on self"},
-    Bug{"mpich-4.0", "@(A|Ia)llgatherv* on self"},
-    Bug{"mpich-4.0", "Reduce on group in place"},
-    Bug{"mpich-4.0", "*eighbor_alltoallw* on @(graph|multigraph)"},
-    Bug{"mpich-4.0", "*eighbor_alltoall@(v|w)* on torus"},
-    Bug{"mpich-4.0", "*eighbor_alltoall?(_init) on multigraph"},
-    Bug{"mpich-*", "*ccumulate with wild types"},
-    Bug{"mpich-4.0", "wait for a strided R*"},
-    Bug{"@(mpich-3.*|intel-*)", "darray dealt in blocks"},
-    Bug{"!(openmpi-*)", "Isendrecv"},
-    Bug{"!(openmpi-*)", "file with wild types"},
+    Bug{kMpichFamily, "* on * with pairs"},
+    Bug{kUpToMpich4, "@(Gather|Scatter|Allgather)_init on @(group|self|bridge)"},
+    Bug{kMpichFamily, "@(R|Ir)educe_scatter* on * with wild types"},
+    Bug{kMpichFamily, "@(Ibcast|Bcast_init) on bridge"},
+    Bug{kFromMpich5, "Comm_split on bridge"},
+    Bug{kFromMpich5, "@(Reduce|Allreduce) on group* with wild types"},
+    Bug{kFromMpich5, "Wait after Request_get_status"},
+    Bug{kUpToMpich4, "Reduce_scatter_block_init on bridge"},
+    Bug{kMpichFamily, "* on bridge with derived types"},
+    Bug{kUpToMpich4, "@(Ialltoallw|Alltoallw_init) on * in place with derived types"},
+    Bug{kUpToMpich4, "Reduce_scatter?(_block)_init on self"},
+    Bug{kUpToMpich4, "@(A|Ia)llgatherv* on self"},
+    Bug{kUpToMpich4, "Reduce on group in place"},
+    Bug{kUpToMpich4, "*eighbor_alltoallw* on @(graph|multigraph)"},
+    Bug{kUpToMpich4, "*eighbor_alltoall@(v|w)* on torus"},
+    Bug{kUpToMpich4, "*eighbor_alltoall?(_init) on multigraph"},
+    Bug{kMpichFamily, "*ccumulate with wild types"},
+    Bug{kUpToMpich4, "wait for a strided R*"},
+    Bug{kUpToMpich3, "darray dealt in blocks"},
+    Bug{"mpich-3.*", "Iscatterv on * with null types"},
+    Bug{kMpichFamily, "Isendrecv"},
+    Bug{kMpichFamily, "file with wild types"},
 
     Bug{"*", "@(A|Ia)llgatherv* on group* with derived types"},
     Bug{"openmpi-*", "communicator freed under a collective"},
@@ -50,6 +57,12 @@ constexpr std::array kBugs{
 
     Bug{"openmpi-*", "restart of a long Bsend_init"},
     Bug{"openmpi-*", "atomic file"},
+    Bug{"openmpi-@(3.*|pt2pt)", "@(G|Rg)et_accumulate with derived types"},
+    Bug{"openmpi-3.*", "Neighbor_alltoall* on torus"},
+    Bug{"openmpi-3.*", "Bcast on group* with derived types"},
+    Bug{"openmpi-3.*", "shared file pointer"},
+    Bug{"openmpi-3.*", "external32"},
+    Bug{"openmpi-5.*", "Allgather_init on group*"},
 };
 
 }  // namespace

@@ -109,6 +109,9 @@ struct View {
 void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& shared) {
   const Comm world;
   const bool shared_pointer = has(way, "_shared") || has(way, "_ordered");
+  if (shared_pointer && bare_bug("shared file pointer")) {
+    return;
+  }
   const Type etype = etype_ints > 0 ? Type::made_by("Type_contiguous", {etype_ints, MPI_INT})
                                     : shared.pick<MPI_Datatype>({MPI_BYTE, MPI_INT, MPI_DOUBLE});
   std::vector<Stream> data;
@@ -190,6 +193,9 @@ TEST_CASE("a read stops at the end of the file", "[files]") {
 }
 
 TEST_CASE("external32 converts the elements of a split write", "[files]") {
+  if (bare_bug("external32")) {
+    return;
+  }
   const Comm world;
   Random random;
   const Count ints = large_size() / 4;

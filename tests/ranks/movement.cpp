@@ -143,6 +143,9 @@ class Movement : public Collective {
   Arguments describe(Buffer& buffer, Arrays& arrays, const std::vector<Edge>& edges, bool counts,
                      bool as_arrays) {
     if (!counts) {  // These arguments are not to be looked at.
+      if (bare_bug(situation_ + " with null types")) {
+        return as_arrays ? Arguments{0, 0, 0, MPI_BYTE} : Arguments{0, 0, MPI_BYTE};
+      }
       return as_arrays ? Arguments{0, 0, 0, typed_ ? Word(0) : Word(MPI_DATATYPE_NULL)}
                        : Arguments{0, kUnbuffered, MPI_DATATYPE_NULL};
     }

@@ -237,6 +237,14 @@ TEST_CASE("hundreds of pending strided messages leave later datatypes sound", "[
   expect_sound_datatypes();
 }
 
+TEST_CASE("a cut may leave one run of a vector just before the next vector", "[programs]") {
+  for (Count run = options.limit / 12; run < options.limit / 4; run += options.limit / 50) {
+    const Layout vectors = plain(4, Type::made_by("Type_vector", {9, run, 2 * run, MPI_BYTE}));
+    pass_round(vectors, plain(vectors.bytes()), 1);
+    pass_round(plain(vectors.bytes()), vectors, 1);
+  }
+}
+
 TEST_CASE("random datatypes meet other random datatypes", "[programs]") {
   const Comm world;
   Random shared;

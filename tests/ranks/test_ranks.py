@@ -53,11 +53,10 @@ def run(mpi, pytestconfig, tmp_path):
     program = mpi.link("tests/ranks/libranks-{abi}.a", "tests/harness/libcatch_main.a")
     rounds = pytestconfig.option.rounds
 
-    def run(tests, ranks, limit, *, sluice=True, ceiling=True, thread="on"):
+    def run(tests, ranks, limit, *, sluice=True, ceiling=True, settings=None):
         if reason := lacks(mpi, tests, sluice):
             pytest.skip(reason)
         env = {
-            "SLUICE_PROGRESS_THREAD": thread,
             "RANKS_LIMIT": str(limit),
             "RANKS_ROUNDS": str(rounds),
             "RANKS_SEED": str(pytestconfig.option.seed * 100 + ranks),
@@ -74,7 +73,7 @@ def run(mpi, pytestconfig, tmp_path):
             ranks,
             sluice=sluice,
             limit=limit,
-            env=env,
+            env=env | (settings or {}),
             transport=Transport(limit if ceiling else None),
             timeout=120 + 2 * rounds,
             cwd=tmp_path,
@@ -110,6 +109,14 @@ def test_one_sided_calls_among_many_datatypes(run):
     check(run("[many-types]", 2, 256), 256)
 
 
+def test_one_sided_calls_over_messages(mpi, run):
+    """What Open MPI falls back on without an RDMA network."""
+    if (mpi.family, mpi.version[0]) != ("openmpi", 4):
+        pytest.skip("only Open MPI 4 has osc/pt2pt as a second choice")
+    settings = {"OMPI_MCA_osc": "pt2pt,sm", "RANKS_LIBRARY": "openmpi-pt2pt"}
+    check(run("[rma]", 2, 32 * KIB, settings=settings), 32 * KIB)
+
+
 def test_progress_inside_a_window_lock(run):
     check(run("[lock]", 2, 256), 256)
 
@@ -117,7 +124,7 @@ def test_progress_inside_a_window_lock(run):
 def test_progress_without_the_helper_thread(mpi, run):
     if "MPIX_Async_start" not in mpi.symbols:
         pytest.skip("this MPI has no hook to fall back on")
-    check(run("[progress]", 2, 256, thread="off"), 256)
+    check(run("[progress]", 2, 256, settings={"SLUICE_PROGRESS_THREAD": "off"}), 256)
 
 
 def test_calls_that_are_rightly_forwarded_whole(run):
