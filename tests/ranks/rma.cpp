@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "buffer.h"
+#include "epoch.h"
 #include "programs.h"
 
 namespace {
@@ -74,8 +75,7 @@ class Window {
     } else if (way == "lock_all") {
       opening ? MPI_Win_lock_all(0, handle) : MPI_Win_unlock_all(handle);
     } else if (opening) {
-      with_group_of(comm.previous(), MPI_Win_post);
-      with_group_of(comm.next(), MPI_Win_start);
+      post_and_start(comm, handle);
     } else {
       MPI_Win_complete(handle);
       MPI_Win_wait(handle);
@@ -100,16 +100,6 @@ class Window {
     std::memcpy(inwards ? inside : outside, inwards ? outside : inside, exposed.memory.size());
     MPI_Win_unlock(comm.rank, handle);
     MPI_Barrier(comm);
-  }
-
-  void with_group_of(int rank, int (*open)(MPI_Group, int, MPI_Win)) {
-    MPI_Group all = MPI_GROUP_NULL;
-    MPI_Group one = MPI_GROUP_NULL;
-    MPI_Comm_group(comm, &all);
-    MPI_Group_incl(all, 1, &rank, &one);
-    open(one, 0, handle);
-    MPI_Group_free(&one);
-    MPI_Group_free(&all);
   }
 
   bool dynamic_;
