@@ -127,7 +127,11 @@ read_arguments() {
       note_hosts "$option" "$1"
       keep "$1"
     else
-      in_options=false program=${program:-$1}
+      if [ -z "$program" ]; then
+        program=$1 program_follows_option=$after_option
+        ! $wraps_program || keep "$self" --
+      fi
+      in_options=false
       keep "$1"
     fi
     shift "$taken"
@@ -182,14 +186,16 @@ forward_with_other() {
 plan_launch() {
   command=$1
   shift
-  create_witness
-  names=$(forwarded_names)
   if [ "$launcher" = openmpi ]; then
     env_list_separator=$(openmpi_parameter mca_base_env_list_delimiter) || env_list_separator=';'
   fi
+  # The first reading tells how to watch the job, which bears on what is forwarded.
+  names='' wraps_program=false
+  read_arguments "$@" >/dev/null
+  watch_launch
+  names=$(forwarded_names)
   read_arguments "$@"
   "forward_with_$launcher"
-  watch launch_runs_here "$program"
   quote exec "$command"
   printf '%s\n' "$quoted$arguments"
 }

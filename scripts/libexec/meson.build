@@ -7,6 +7,7 @@ foreach script : [
   'options.sh',
   'plan.sh',
   'probe.sh',
+  'task-prolog.sh',
   'tool.sh',
   'watch.sh',
 ]

@@ -2,14 +2,17 @@
 # Warns when a job ends and Sluice attached to none of its ranks.
 #
 # The library deletes the witness file that _SLUICE_UNATTACHED names. A detached watcher, gone as
-# soon as the file is, speaks if the job ends first. Only a rank on this host can reach the file,
-# so the watcher keeps quiet unless it knows that one ran here.
+# soon as the file is, speaks if the job ends first. It must know that a rank could reach the file,
+# or it would blame a healthy job on another host.
 
+# create_witness [FOLDER]: falls back on the folder for temporary files.
 create_witness() {
   witness=''
   # An outer `sluice` is watching already.
   [ -z "${_SLUICE_UNATTACHED-}" ] || return 0
-  witness=$(mktemp "${TMPDIR:-/tmp}/sluice.XXXXXXXX" 2>/dev/null) || return 0
+  witness=$({
+    [ -n "${1-}" ] && mktemp "$1/.sluice.XXXXXXXX" || mktemp "${TMPDIR:-/tmp}/sluice.XXXXXXXX"
+  } 2>/dev/null) || return 0
   assign _SLUICE_UNATTACHED "$witness"
 }
 
@@ -21,7 +24,7 @@ job_is_running() {
   esac
 }
 
-# watch CONDITION PROGRAM: the condition tells whether a rank ran on this host.
+# watch CONDITION PROGRAM: the condition tells whether a rank could reach the witness.
 watch() {
   [ -n "$witness" ] || return 0
   (
@@ -46,13 +49,10 @@ starts_with_this_host() {
   return 1
 }
 
-# launch_runs_here PROGRAM: whether the launcher surely starts a rank on this host.
+# Whether the launcher surely starts a rank on this host.
 launch_runs_here() {
-  case $launcher:$1 in
-    *: | slurm:* | other:*) return 1 ;;
-  esac
   case "$options " in
-    *NOLOCAL* | *nolocal* | *rankfile* | *'-rf '* | *dvm* | *hnp* | *'-app '* | *config*) return 1 ;;
+    *NOLOCAL* | *nolocal* | *rankfile* | *'-rf '* | *dvm* | *hnp*) return 1 ;;
     *-host* | *-machine* | *' -'[Hf]' '*)
       starts_with_this_host "$first_hosts"
       return
@@ -70,6 +70,46 @@ launch_runs_here() {
   folder=$(openmpi_configuration)
   ! grep -qs '^[[:blank:]]*[[:alnum:]]' "$folder"/*-default-hostfile &&
     ! grep -qs '^[^#]*hostfile' "$folder"/*.conf "${HOME-}"/.openmpi/*.conf "${HOME-}"/.prte/*.conf
+}
+
+# Whether `sluice` can go before the program and leave the job as it is. The word must surely be the
+# program, be found by the shell as by the launcher, and be no file that the launcher itself uses.
+program_can_be_wrapped() {
+  case "$options " in
+    *preload* | *' -s '* | *-path* | *debug* | *gdb* | *'-tv '* | *tool* | *'-aps '*) return 1 ;;
+  esac
+  case $program in
+    sluice | */sluice) return 1 ;;
+    */*) is_program "$program" ;;
+    *) ! $program_follows_option && [ ! -e "$program" ] && is_program "$program" ;;
+  esac
+}
+
+# An open, unlike a test, makes a network file system ask its server.
+task_left_its_mark() {
+  read -r _ 2>/dev/null <"$witness"
+}
+
+# Sets $wraps_program if the watching has to be left to rank 0.
+watch_launch() {
+  [ -n "$program" ] || return 0
+  case "$launcher:$options " in
+    other:* | openmpi:*'-app '* | hydra:*-configfile*) ;;
+    slurm:*)
+      # Slurm kills what a task leaves behind, so the watcher stays here. Hosts tend to share $HOME.
+      [ -z "${SLURM_TASK_PROLOG-}" ] || return 0
+      create_witness "${HOME-}"
+      [ -z "$witness" ] || assign SLURM_TASK_PROLOG "$libexec/task-prolog.sh"
+      watch task_left_its_mark "$program"
+      ;;
+    *)
+      if launch_runs_here; then
+        create_witness && watch true "$program"
+      elif program_can_be_wrapped; then
+        wraps_program=true
+      fi
+      ;;
+  esac
 }
 
 # A command that no launcher started may be a script that starts ranks elsewhere.

@@ -5,6 +5,10 @@ from harness import execute
 from launching import UNATTACHED, assert_split, variables
 
 SPLIT = ["--limit=1 KiB", "--log"]
+LOSE_PRELOAD = ["/usr/bin/env", "-u", "LD_PRELOAD"]
+
+# cat ends only when the wrapper's watcher has closed the pipe.
+THROUGH_PIPE = ["sh", "-c", '"$@" 2>&1 | cat', "sh"]
 
 
 class Cluster:
@@ -105,14 +109,24 @@ def test_a_file_of_programs_is_covered(sluice, build, cluster, tmp_path):
 
 
 def test_only_a_job_that_lost_the_preload_is_warned(sluice, cluster, exchange):
-    # cat ends only when the wrapper's watcher has closed the pipe.
-    through_pipe = ["sh", "-c", '"$@" 2>&1 | cat', "sh", sluice]
-    elsewhere = cluster.run(through_pipe, *cluster.on("far"), exchange)
-    assert "rank 0 of 1 on far" in elsewhere.stdout and UNATTACHED not in elsewhere.stdout, (
-        elsewhere
-    )
-    lost = cluster.run(through_pipe, *cluster.pair("env", "-u", "LD_PRELOAD", exchange))
-    assert "rank 1 of 2 on far" in lost.stdout and UNATTACHED in lost.stdout, lost
+    for arguments, warnings in [
+        ([*cluster.on("far"), exchange], 0),
+        ([*cluster.on("far"), *LOSE_PRELOAD, exchange], 1),
+        (cluster.pair(*LOSE_PRELOAD, exchange), 1),
+    ]:
+        result = cluster.run([*THROUGH_PIPE, sluice], *arguments)
+        assert "on far" in result.stdout and result.stdout.count(UNATTACHED) == warnings, result
+
+
+def test_a_remote_program_is_found_and_called_as_without_sluice(sluice, cluster, tmp_path):
+    script = tmp_path / "arguments"
+    script.write_text('#!/bin/sh\nprintf "<%s>" "$@"\n')
+    script.chmod(0o755)
+    in_folder = ["env", "-C", tmp_path, sluice]
+    # Open MPI, unlike a shell, also looks in the current folder.
+    for program in ["./arguments", *(["arguments"] if cluster.is_open_mpi else [])]:
+        result = cluster.run(in_folder, *cluster.on("far"), program, "--log", "a  b").check()
+        assert result.stdout == "<--log><a  b>", result
 
 
 def test_a_rank_without_sluice_stops_the_job(sluice, cluster, exchange):
@@ -122,6 +136,10 @@ def test_a_rank_without_sluice_stops_the_job(sluice, cluster, exchange):
     assert not result.timed_out and result.returncode != 0, result
     assert "rank 1 of 2" not in result.stdout
     assert "LD_PRELOAD" in "".join(result.sluice_lines), result
+
+
+def srun_for(mpi):
+    return ["srun", f"--mpi={'pmix' if mpi.family == 'openmpi' else 'pmi2'}", "-n", "2"]
 
 
 @pytest.mark.parametrize(
@@ -136,11 +154,35 @@ def test_a_rank_without_sluice_stops_the_job(sluice, cluster, exchange):
     ids=lambda value: value if isinstance(value, str) else "".join(value),
 )
 def test_slurm(sluice, slurm, mpi, exchange, form, env):
-    interface = "pmix" if mpi.family == "openmpi" else "pmi2"
-    words = {"sluice": [sluice, *SPLIT], "srun": ["srun", f"--mpi={interface}", "-n", "2"]}
+    words = {"sluice": [sluice, *SPLIT], "srun": srun_for(mpi)}
     command = [word for name in form.split() for word in words.get(name, [name])]
     with_home = ["/usr/bin/env", "HOME=/"]  # Open MPI 5 does not start without one.
     assert_split(execute([*slurm, *command, *with_home, exchange], env=env))
+
+
+def test_only_a_slurm_job_that_lost_the_preload_is_warned(sluice, slurm, mpi, exchange, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    private_home = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs ~ && exec "$@"', "sh"]
+    for prefix, program, warnings in [
+        ([], [exchange], 0),
+        (private_home, [exchange], 0),
+        ([], ["--export=NONE", *LOSE_PRELOAD, "HOME=/", exchange], 1),
+    ]:
+        command = [*slurm, *prefix, *THROUGH_PIPE, sluice, *srun_for(mpi), *program]
+        result = execute(command, env={"HOME": str(home)})
+        assert result.stdout.count(": 0 wrong") == 2, result
+        assert result.stdout.count(UNATTACHED) == warnings, result
+        assert not list(home.glob(".sluice*"))
+
+
+def test_the_users_task_prolog_still_runs(sluice, slurm, tmp_path):
+    prolog = tmp_path / "prolog"
+    prolog.write_text("#!/bin/sh\necho export MINE=yes\n")
+    prolog.chmod(0o755)
+    for options, env in [([f"--task-prolog={prolog}"], {}), ([], {"SLURM_TASK_PROLOG": prolog})]:
+        result = execute([*slurm, sluice, "srun", *options, "/usr/bin/env"], env=env).check()
+        assert variables(result.stdout)["MINE"] == "yes"
 
 
 @pytest.mark.parametrize(
