@@ -55,8 +55,8 @@ conda_prefix() {
   echo "$prefix"
 }
 
-# build FOLDER MESON_OPTION...: sets the folder up with those options, and compiles it.
-build() {
+# configure FOLDER MESON_OPTION...: sets the folder up with those options.
+configure() {
   local folder=$1
   shift
   if [[ -e $folder/build.ninja ]]; then
@@ -64,6 +64,11 @@ build() {
   else
     meson setup "$folder" "$root" "$@"
   fi
+}
+
+# build FOLDER MESON_OPTION...: the same, and compiles it.
+build() {
+  configure "$@"
   # Ninja's default of two jobs more than there are cores only costs memory here.
-  meson compile -C "$folder" -j "$(nproc)"
+  meson compile -C "$1" -j "$(nproc)"
 }
