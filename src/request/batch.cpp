@@ -115,7 +115,7 @@ int Batch::test_all(int* flag, MPI_Status* statuses, bool may_block) {
   // Every one is tested, since a file request advances no other way.
   *flag = 1;
   for (const Active& active : active_) {
-    if (!active.operation->test()) *flag = 0;
+    if (!active.operation->test(Operation::Company::in_array)) *flag = 0;
   }
   if (*flag == 0) return MPI_SUCCESS;
   const auto test = choose(effect_, real::Testall, real::Request_get_status_all, peek_at_all);
@@ -136,7 +136,7 @@ int Batch::test_some(int* completed, int* indices, MPI_Status* statuses) {
   if (failed_outright(result) || active_.empty()) return result;
   if (*completed == MPI_UNDEFINED) *completed = 0;
   for (Active& active : active_) {
-    if (!active.operation->test()) continue;
+    if (!active.operation->test(Operation::Company::in_array)) continue;
     const int position = (*completed)++;
     indices[position] = active.index;
     const int error = conclude(active, status_at(statuses, position));

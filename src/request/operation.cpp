@@ -38,6 +38,12 @@ void track(const std::shared_ptr<Operation>& operation) {
   *operation->call.request = handle;
 }
 
+// MPI_Test, except that an error handler is told MPI_ERR_IN_STATUS, as the program's call would.
+int test_in_array(MPI_Request* request, int* complete, MPI_Status* status) {
+  const int result = real::Testall(1, request, complete, status);
+  return status->MPI_ERROR != MPI_SUCCESS ? status->MPI_ERROR : result;
+}
+
 }  // namespace
 
 Operation::Operation(const CallInfo& its_call, std::shared_ptr<Communicator> communicator)
@@ -65,11 +71,14 @@ void Operation::start() {
   is_active_ = true;
 }
 
-bool Operation::test() {
+bool Operation::test(Company company) {
   if (real_request_is_active_) {
     int complete = 0;
     MPI_Status status = empty_status();
-    const int result = real::Test(&real_request, &complete, &status);
+    // MPICH 4.0's Testall fails on some persistent requests.
+    const auto test =
+        company == Company::in_array && !call.is_persistent() ? test_in_array : real::Test;
+    const int result = test(&real_request, &complete, &status);
     if (complete == 0 && result == MPI_SUCCESS) return false;
     if (result != MPI_SUCCESS) reported_error_ = result;
     real_request_is_active_ = false;

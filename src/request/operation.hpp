@@ -20,9 +20,12 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   Operation(const CallInfo& call, std::shared_ptr<Communicator> communicator);
   virtual ~Operation();
 
+  // Whether the call that tests it reports errors in an array of statuses.
+  enum class Company { alone, in_array };
+
   // These are for the program's own calls, without the Lock.
   void start();
-  bool test();
+  bool test(Company company = Company::alone);
   void cancel();
   [[nodiscard]] bool is_active() const { return is_active_; }
 
