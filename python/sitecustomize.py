@@ -1,5 +1,7 @@
 """Loads Sluice's hook when a program imports mpi4py 3, and runs the sitecustomize that this hides.
 
+When any mpi4py is imported, it also tells the library whether this Python may go on to load CUDA.
+
 Every Python that `sluice` starts runs this file, so it imports next to nothing, and its
 annotations are quoted for the sake of old versions.
 """
@@ -14,13 +16,25 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 
-class _Mpi4py3Finder:
+_CUDA_PACKAGES = ("cupy", "cuda", "pycuda", "numba", "torch", "jax")
+
+
+def _announce_cuda() -> None:
+    """The limit is settled in MPI_Init, and these are often imported after it."""
+    if any(name in sys.modules or PathFinder.find_spec(name) for name in _CUDA_PACKAGES):
+        os.putenv("_SLUICE_PYTHON_HAS_CUDA", "1")
+
+
+class _Mpi4pyFinder:
     """Lets the other finders locate mpi4py.MPI, and has the hook follow its initialisation."""
 
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, _target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name != "mpi4py.MPI" or not sys.modules["mpi4py"].__version__.startswith("3."):
+        if name != "mpi4py.MPI":
+            return None
+        _announce_cuda()
+        if not sys.modules["mpi4py"].__version__.startswith("3."):
             return None
         others = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (other.find_spec(name, path) for other in others if hasattr(other, "find_spec"))
@@ -57,5 +71,5 @@ def _run_hidden_sitecustomize() -> None:
 
 
 if _hook_is_wanted():
-    sys.meta_path.insert(0, _Mpi4py3Finder())
+    sys.meta_path.insert(0, _Mpi4pyFinder())
 _run_hidden_sitecustomize()

@@ -54,6 +54,15 @@ void Findings::add(const IntArray& counts, const IntArray& displacements, const 
   });
 }
 
+void announce_staging(const CallInfo& call, Count bytes) {
+  tally(call.name, {.staged = 1, .largest = bytes});
+  say_once(call.name, "memory",
+           text("would stage ", bytes,
+                " bytes of GPU memory, which this MPI may not take here. Pass a copy in host "
+                "memory, or run without SLUICE_CHECK."),
+           Detail::call_site);
+}
+
 void Findings::announce(const CallInfo& call) const {
   if (bytes < threshold) return;
   const auto found = [&call](const char* topic, const std::string& message, const Totals& totals) {

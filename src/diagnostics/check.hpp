@@ -4,8 +4,8 @@
 
 #include <atomic>
 
-#include "collective/weight.hpp"
-#include "p2p/calls.hpp"
+#include "diagnostics/buffers.hpp"
+#include "gpu/stage.hpp"
 
 namespace sluice {
 
@@ -38,20 +38,6 @@ struct Findings {
   void announce(const CallInfo& call) const;
 };
 
-// How many entries of a call's arrays count on this rank.
-template <class Args>
-collective::Degrees entries_of(const Args& call) {
-  if constexpr (std::is_same_v<Args, args::NeighborAllgatherv> ||
-                std::is_same_v<Args, args::NeighborAlltoallv> ||
-                std::is_same_v<Args, args::NeighborAlltoallw>) {
-    return collective::Degrees::of(call.comm);
-  }
-  const Shape shape = Shape::of(call.comm);
-  int entries = shape.peers;
-  if constexpr (requires { call.root; }) entries = shape.is_root(call.root) ? entries : 0;
-  return {entries, entries};
-}
-
 template <class Args>
 Findings examine(const Args& call) {
   Findings findings{.is_receive =
@@ -79,6 +65,19 @@ Findings examine(const Args& call) {
   return findings;
 }
 
+void announce_staging(const CallInfo& call, Count bytes);
+
+template <class Args>
+void check_for_staging(const Call<Args>& call) {
+  const gpu::Path path = gpu::path_of(call);
+  if (!gpu::may_matter() || !gpu::stages(path)) return;
+  Count bytes = 0;
+  for_each_buffer(call, [&](const Block& data) {
+    if (gpu::is_on_device(data)) bytes += data.size();
+  });
+  if (bytes > 0) announce_staging(call, bytes);
+}
+
 // Whether the call is to reach the MPI unchanged. Those that start Sluice, join jobs or do not
 // exist in the MPI still need the engine.
 template <class Args>
@@ -86,13 +85,17 @@ bool is_only_checked(const Call<Args>& call) {
   if constexpr (requires { weight(call); } || std::is_same_v<Args, args::Mrecv>) {
     if (!only_checks.load(std::memory_order_relaxed)) return false;
     examine<Args>(call).announce(call);
+    check_for_staging(call);
     return call.can_forward();
-  } else {
+  } else if constexpr (requires { call.win; } || std::is_same_v<Args, args::WinCreate> ||
+                       std::is_same_v<Args, args::WinCreateDynamic> ||
+                       std::is_same_v<Args, args::WinFree>) {
     // Windows get no mirrors.
-    constexpr bool kTakesWindow = requires { call.win; };
-    return (kTakesWindow || std::is_same_v<Args, args::WinCreate> ||
-            std::is_same_v<Args, args::WinCreateDynamic> ||
-            std::is_same_v<Args, args::WinFree>)&&only_checks.load(std::memory_order_relaxed);
+    if (!only_checks.load(std::memory_order_relaxed)) return false;
+    check_for_staging(call);
+    return true;
+  } else {
+    return false;
   }
 }
 

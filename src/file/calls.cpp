@@ -109,12 +109,14 @@ int access_in_chunks(Call<Args> call, Access direction, auto access) {
   const Limits limits = local_limits();
   const Block bytes = layout_of(call.buf, call.count, call.type);
   const bool is_on_device = gpu::is_on_device(bytes);
-  const Count limit = is_on_device ? limits.limit : limits.host_limit;
+  const bool is_staged = is_on_device && gpu::stages(gpu::Path::hole);
+  const Count limit =
+      std::min(is_on_device ? limits.limit : limits.host_limit, is_staged ? kStagingLimit : kHuge);
   if (bytes.size() < limit) return make_real_call(call, direction);
   if (is_atomic(call.file)) return forward_whole(call, direction);
 
   log_split(call.name, bytes.size(), limit);
-  if (is_on_device && gpu::stages(gpu::Path::hole)) log_staged(call.name, bytes.size());
+  if (is_staged) log_staged(call.name, bytes.size());
   const FileView view = FileView::of(call.file);
   const Block data = layout_of(call.buf, call.count, call.type, view.leaves);
   const Count chunk_size = limits.chunk(Work::transfer, is_on_device);

@@ -118,6 +118,7 @@ Place locate(Count address) {
   }
   if (result == CUDA_SUCCESS && (is_managed != 0 || type == CU_MEMORYTYPE_DEVICE)) {
     place.is_device = true;
+    place.is_managed = is_managed != 0;
     place.range = {static_cast<Count>(start), static_cast<Count>(start + size)};
     return place;
   }

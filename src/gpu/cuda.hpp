@@ -11,6 +11,7 @@ bool bind_driver(void* library);
 
 struct Place {
   bool is_device = false;  // Managed memory too: system calls and network cards may not reach it.
+  bool is_managed = false;
   bool is_pinned = false;
   void* context = nullptr;  // Null for memory from a pool or the virtual memory API.
   int device = 0;

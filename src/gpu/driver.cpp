@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include <cstring>
 #include <mutex>
 #include <string>
 
@@ -75,13 +74,6 @@ void matter_from_now_on() { watch().stay_tripped(); }
 bool driver_is_loaded() {
   if (!watch().has_driver && may_matter() && settings().gpu != Settings::Gpu::off) watch().look();
   return watch().has_driver;
-}
-
-bool program_uses_cuda() {
-  const auto is_runtime = [](dl_phdr_info* library, std::size_t /*size*/, void* /*state*/) {
-    return std::strstr(library->dlpi_name, "libcudart") != nullptr ? 1 : 0;
-  };
-  return driver_is_loaded() || dl_iterate_phdr(is_runtime, nullptr) != 0;
 }
 
 bool is_device_address(Count address) { return driver_is_loaded() && locate(address).is_device; }

@@ -24,9 +24,6 @@ void matter_from_now_on();
 
 bool driver_is_loaded();
 
-// Whether the driver or the runtime, which will load it, is in the process.
-bool program_uses_cuda();
-
 bool is_device_address(Count address);
 
 }  // namespace sluice::gpu

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "gpu/cuda.hpp"
+#include "gpu/intent.hpp"
 #include "link.hpp"
 #include "settings/settings.hpp"
 
@@ -13,6 +15,7 @@ namespace {
 
 bool stages_ordinary_calls = false;
 bool stages_holes = false;
+bool has_accumulate_hole = false;
 Count mvapich_limit = kHuge;
 
 bool is_switched_on(const char* variable) {
@@ -75,6 +78,7 @@ void choose_policy() {
   const std::string version = library_version();
   stages_holes = mode != Mode::direct;
   stages_ordinary_calls = mode == Mode::stage || (stages_holes && !is_cuda_aware(version));
+  has_accumulate_hole = stages_holes && !stages_ordinary_calls && version.starts_with("Open MPI");
   if (is_cuda_mvapich(version)) mvapich_limit = gpudirect_limit();
   start_watching_for_driver();
 }
@@ -85,7 +89,15 @@ bool stages(Path path) {
 }
 
 bool expects_to_stage() {
-  return stages_ordinary_calls && (settings().gpu == Settings::Gpu::stage || program_uses_cuda());
+  static const bool expects =
+      stages_ordinary_calls && (settings().gpu == Settings::Gpu::stage || program_intends_cuda());
+  return expects;
+}
+
+bool cannot_accumulate_to(Count address) {
+  if (!has_accumulate_hole || !driver_is_loaded()) return false;
+  const Place place = locate(address);
+  return place.is_device && !place.is_managed;
 }
 
 Count vendor_rma_limit() { return mvapich_limit; }

@@ -17,6 +17,9 @@ bool stages(Path path);
 // Whether this rank is likely to stage its messages, as far as can be told at Init.
 bool expects_to_stage();
 
+// Whether the MPI serves a window here in all but accumulates. Staging at the origin is no help.
+bool cannot_accumulate_to(Count address);
+
 // The GPU-direct limit of a CUDA-enabled MVAPICH, above which its one-sided calls fail; or kHuge.
 Count vendor_rma_limit();
 

@@ -2,8 +2,10 @@
 
 #include <cstddef>
 
+#include "comm/channels.hpp"
 #include "datatype/decode.hpp"
 #include "datatype/view.hpp"
+#include "link.hpp"
 #include "mpi/failure.hpp"
 
 namespace sluice::gpu {
@@ -13,6 +15,18 @@ bool is_far_flung(const Block& data) {
   constexpr Count kWidestShadow = Count{1} << 40;
   const Span span = span_of(data);
   return data.size() > 0 && span.last - span.first > kWidestShadow;
+}
+
+// The limit cannot be lowered now: receives that are already posted have room for a whole head.
+void warn_if_unbounded(Count bytes) {
+  if (bytes <= std::max<Count>(settings().gpu_pool, kStagingLimit) || threshold <= kStagingLimit) {
+    return;
+  }
+  const char* const call = sluice_thread_notes()->call_in_engine;
+  warn_once("unbounded staging",
+            text(call != nullptr ? call : "a transfer", " stages ", bytes,
+                 " bytes in one piece, beyond the pool, as Init foresaw no staging. Set "
+                 "SLUICE_LIMIT=8MiB."));
 }
 
 }  // namespace
@@ -60,6 +74,7 @@ void Stage::start_store(Count bytes) const {
 }
 
 void Stage::start(const Block& data, Direction direction) const {
+  warn_if_unbounded(data.size());
   if (state_->is_packed) {
     state_->copies.start_packed(data, state_->memory.address(), direction);
   } else {

@@ -119,6 +119,7 @@ inline constexpr int MPI_ERR_NO_MEM = 39;
 inline constexpr int MPI_ERR_RMA_ATTACH = 46;
 inline constexpr int MPI_ERR_RMA_RANGE = 48;
 inline constexpr int MPI_ERR_RMA_SYNC = 50;
+inline constexpr int MPI_ERR_UNSUPPORTED_OPERATION = 55;
 inline constexpr int MPI_ERR_WIN = 56;
 inline constexpr int MPI_MODE_NOSUCCEED = 16384;
 inline constexpr int MPI_WIN_BASE = 601;

@@ -25,6 +25,11 @@ int transfer_to(Call<Args> call, Leaves leaves, bool writes, auto split) {
       if constexpr (requires { call.operand_count; }) call.operand_count = 0;
     }
   }
+  if (leaves == Leaves::elements && gpu::may_matter() && call.target != MPI_PROC_NULL &&
+      bytes_of(target.count, target.type) > 0) {
+    require_accumulates(call.win, call.target,
+                        span_of(call.target_disp, target.count, target.type).first);
+  }
   const bool is_plain = bytes < std::min<Count>(threshold, gpu::vendor_rma_limit()) &&
                         !gpu::may_need_staging(call) && !is_mirrored(call.win, call.target);
   if (is_plain || call.target == MPI_PROC_NULL) return call.forward();

@@ -20,11 +20,26 @@ std::unique_ptr<Window> window_over(const auto& call) {
   return window;
 }
 
-// Zero if the ranks differ.
-Count common_unit(const auto& call) {
-  std::array<std::int64_t, 2> bounds{call.unit, -call.unit};
-  pass_on(real::Allreduce(MPI_IN_PLACE, bounds.data(), 2, MPI_INT64_T, MPI_MAX, call.comm));
-  return bounds[0] == -bounds[1] ? bounds[0] : 0;
+// Nonblocking, since other ranks may wait for this one to hear of their memory before they join.
+void compare_notes(const auto& call, Window& window, bool is_on_device) {
+  std::array<std::int64_t, 3> greatest{call.unit, -call.unit, is_on_device ? 1 : 0};
+  MPI_Request request = MPI_REQUEST_NULL;
+  pass_on(real::Iallreduce(MPI_IN_PLACE, greatest.data(), greatest.size(), MPI_INT64_T, MPI_MAX,
+                           call.comm, &request));
+  progress_until([&] {
+    int complete = 0;
+    pass_on(real::Test(&request, &complete, MPI_STATUS_IGNORE));
+    return complete != 0;
+  });
+  const Lock lock;
+  window.unit = greatest[0] == -greatest[1] ? greatest[0] : 0;
+  window.has_device_memory = greatest[2] != 0;
+}
+
+void bar_accumulates_if_unserved(Window& window, const void* base, Count size) {
+  if (size <= 0 || !gpu::cannot_accumulate_to(address_of(base))) return;
+  const Lock lock;
+  window.bar_accumulates(address_of(base), size);
 }
 
 // The record stays valid until the program frees the window.
@@ -54,20 +69,16 @@ void for_each_mirror(MPI_Win handle, void (Mirror::*action)() const) {
 int create(Call<args::WinCreate> call) {
   if (call.support == Support::narrowed) narrow(call.unit);
   std::unique_ptr<Window> window = window_over(call);
-  std::array<int, 2> ranks{};
-  auto& [with_device_memory, with_mirrors] = ranks;
-  with_device_memory = call.size > 0 && gpu::is_device_address(address_of(call.base)) ? 1 : 0;
+  const bool is_on_device = call.size > 0 && gpu::is_device_address(address_of(call.base));
+  bar_accumulates_if_unserved(*window, call.base, call.size);
   if (needs_mirror(call.base, call.size)) {
     const Lock lock;
     call.base = pointer_to(window->add_mirror(address_of(call.base), call.size).region().host);
     call.size *= 2;
-    with_mirrors = 1;
   }
   pass_on(call.forward());
-  pass_on(real::Allreduce(MPI_IN_PLACE, ranks.data(), 2, MPI_INT, MPI_SUM, call.comm));
-  window->unit = common_unit(call);
-  window->has_device_memory = with_device_memory > 0;
-  progress_until_locked([&] { return window->mirrors_known() == ranks[1] && window->is_heard(); });
+  progress_until_locked([&] { return window->is_heard(); });
+  compare_notes(call, *window, is_on_device);
   const Lock lock;
   remember_window(*call.made, std::move(window));
   return MPI_SUCCESS;
@@ -76,8 +87,7 @@ int create(Call<args::WinCreate> call) {
 int allocate(Call<args::WinAllocate> call) {
   if (call.support == Support::narrowed) narrow(call.unit);
   pass_on(call.forward());
-  const Count unit = common_unit(call);
-  locked_lookup(*call.made).unit = unit;
+  compare_notes(call, locked_lookup(*call.made), false);
   return MPI_SUCCESS;
 }
 
@@ -96,7 +106,12 @@ int create_dynamic(Call<args::WinCreateDynamic> call) {
 // Origins name the device's address, and must know to turn it into the mirror's.
 int attach(Call<args::WinAttach> call) {
   Window& window = locked_lookup(call.win);
-  if (!window.is_dynamic || !needs_mirror(call.base, call.size)) return call.forward();
+  if (!window.is_dynamic) return call.forward();
+  if (!needs_mirror(call.base, call.size)) {
+    pass_on(call.forward());
+    bar_accumulates_if_unserved(window, call.base, call.size);
+    return MPI_SUCCESS;
+  }
   if (!has_driver) {
     throw Failure{
         MPI_ERR_RMA_ATTACH,
@@ -123,7 +138,12 @@ int detach(Call<args::WinDetach> call) {
     return nullptr;
   };
   const Mirror* const mirror = find();
-  if (mirror == nullptr) return call.forward();
+  if (mirror == nullptr) {
+    pass_on(call.forward());
+    const Lock lock;
+    window.lift_bar(address_of(call.base));
+    return MPI_SUCCESS;
+  }
   call.base = pointer_to(mirror->region().host);
   pass_on(call.forward());
   {
@@ -154,6 +174,8 @@ int free(Call<args::WinFree> call) {
     return forget_window(handle);
   };
   std::unique_ptr<Window> window = forget();
+  // No news of the window may outlive it.
+  if (window) progress_until_locked([&] { return window->is_heard(); });
   const int result = call.forward();
   {
     const Lock lock;

@@ -30,6 +30,7 @@ struct Window::Hearsay {
   static auto& all() { return immortal<std::unordered_map<Key, Hearsay>>(); }
 
   std::unordered_map<int, Target> targets;
+  std::unordered_map<int, std::vector<Region>> barred;
   Count unanswered = 0;
 };
 
@@ -50,20 +51,28 @@ Window::Hearsay& Window::hearsay() const { return Hearsay::all()[key_]; }
 const Mirror& Window::add_mirror(Count device, Count size) {
   const Mirror& mirror = mirrors.emplace_back(device, size);
   mirror.refresh();
-  hearsay().unanswered += communicator_->shape.size;
   tell_all(News::added, mirror.region());
   return mirror;
 }
 
 void Window::remove_mirror(const Mirror& mirror) {
-  hearsay().unanswered += communicator_->shape.size;
   tell_all(News::removed, mirror.region());
   mirrors.remove_if([&](const Mirror& other) { return &other == &mirror; });
+}
+
+void Window::bar_accumulates(Count address, Count size) {
+  own_bars_.push_back(address);
+  tell_all(News::barred, {.device = address, .size = size});
+}
+
+void Window::lift_bar(Count address) {
+  if (std::erase(own_bars_, address) > 0) tell_all(News::lifted, {.device = address});
 }
 
 void Window::announce_fence() { tell_all(News::fenced, {}); }
 
 void Window::tell_all(News news, const Region& region) {
+  if (news != News::fenced) hearsay().unanswered += communicator_->shape.size;
   const Exposure exposure{key_, news, communicator_->shape.rank, region, fences};
   for (int rank = 0; rank < communicator_->shape.size; ++rank) {
     communicator_->channel->post_exposure(communicator_->member(rank), &exposure, sizeof exposure);
@@ -80,32 +89,44 @@ void Window::hear(Channel& channel, const Letter& letter, int sender) {
     --hearsay.unanswered;
     return;
   }
-  Hearsay::Target& target = hearsay.targets[exposure.rank];
-  target.fences = exposure.fences;
+  const bool is_of_mirror = exposure.news != News::barred && exposure.news != News::lifted;
+  if (is_of_mirror) hearsay.targets[exposure.rank].fences = exposure.fences;
   if (exposure.news == News::fenced) return;
-  if (exposure.news == News::added) {
-    target.regions.push_back(exposure.region);
+  auto& regions =
+      is_of_mirror ? hearsay.targets[exposure.rank].regions : hearsay.barred[exposure.rank];
+  if (exposure.news == News::added || exposure.news == News::barred) {
+    regions.push_back(exposure.region);
     gpu::matter_from_now_on();
   } else {
-    std::erase_if(target.regions,
-                  [&](const Region& region) { return region.host == exposure.region.host; });
+    std::erase_if(regions,
+                  [&](const Region& region) { return region.device == exposure.region.device; });
   }
   exposure.news = News::heard;
   channel.post_exposure(sender, &exposure, sizeof exposure);
 }
 
-bool Window::is_heard() const { return hearsay().unanswered == 0; }
+bool Window::is_heard() const { return !communicator_ || hearsay().unanswered == 0; }
 
-Count Window::mirrors_known() const { return std::ssize(hearsay().targets); }
-
-std::optional<Region> Window::mirror_at(int rank, Count address) const {
-  if (!has_mirrors_at(rank)) return std::nullopt;
-  for (const Region& region : hearsay().targets[rank].regions) {
+std::optional<Region> Window::region_at(const std::vector<Region>& regions, Count address) const {
+  for (const Region& region : regions) {
     if (!is_dynamic || (address >= region.device && address < region.device + region.size)) {
       return region;
     }
   }
   return std::nullopt;
+}
+
+std::optional<Region> Window::mirror_at(int rank, Count address) const {
+  if (!has_mirrors_at(rank)) return std::nullopt;
+  return region_at(hearsay().targets[rank].regions, address);
+}
+
+bool Window::bars_accumulates(int rank, Count address) const {
+  if (!communicator_) return false;
+  // Attaching does not wait for the bar to be heard of, but the notice leaves before the address.
+  if (is_dynamic) communicator_->channel->read_inbox();
+  const auto found = hearsay().barred.find(rank);
+  return found != hearsay().barred.end() && region_at(found->second, address);
 }
 
 bool Window::has_mirrors_at(int rank) const {
@@ -140,6 +161,17 @@ std::unique_ptr<Window> forget_window(MPI_Win handle) {
 }
 
 void forget_windows() { windows().clear(); }
+
+void require_accumulates(MPI_Win handle, int rank, Count address) {
+  const Lock lock;
+  if (!window_of(handle).bars_accumulates(rank, address)) return;
+  throw Failure{
+      MPI_ERR_UNSUPPORTED_OPERATION,
+      text("rank ", rank,
+           "'s window is in GPU memory, to which Open MPI cannot accumulate.\nSet "
+           "SLUICE_GPU=stage, and synchronise with MPI_Win_fence or post/start/complete/wait. If "
+           "your build of Open MPI can, set SLUICE_GPU=direct.")};
+}
 
 void complete_operations(MPI_Win handle, int target, const std::function<int()>& real_call) {
   StagedOrigins staged;

@@ -36,14 +36,19 @@ class Window : Immovable {
   // Tells every rank that the mirrors are ready for the epoch that the last fence opened.
   void announce_fence();
 
-  // Whether every rank has heard of this one's mirrors, and how many this one has heard of.
+  // Tells every rank about device memory of this one's to which the MPI cannot accumulate.
+  void bar_accumulates(Count address, Count size);
+  void lift_bar(Count address);
+
+  // Whether every rank has heard all that this one has told of its memory.
   [[nodiscard]] bool is_heard() const;
-  [[nodiscard]] Count mirrors_known() const;
 
   // In a dynamic window, the one that holds an address; in any other, the rank's only one.
   [[nodiscard]] std::optional<Region> mirror_at(int rank, Count address) const;
   [[nodiscard]] bool has_mirrors_at(int rank) const;
   [[nodiscard]] bool is_ready(int rank) const;
+
+  [[nodiscard]] bool bars_accumulates(int rank, Count address) const;
 
   // Those for one target, or for MPI_ANY_SOURCE all.
   StagedOrigins take_staged(int target);
@@ -57,18 +62,21 @@ class Window : Immovable {
   StagedOrigins staged;
 
  private:
-  enum class News { added, removed, fenced, heard };
+  enum class News { added, removed, barred, lifted, fenced, heard };
   struct Exposure;
   struct Hearsay;
 
   static void hear(Channel& channel, const Letter& letter, int sender);
   void tell_all(News news, const Region& region);
   [[nodiscard]] Hearsay& hearsay() const;
+  [[nodiscard]] std::optional<Region> region_at(const std::vector<Region>& regions,
+                                                Count address) const;
 
   static const bool kListens;
 
   std::shared_ptr<Communicator> communicator_;
   Key key_ = 0;
+  std::vector<Count> own_bars_;
 };
 
 // Makes the record if there is none.
@@ -76,6 +84,9 @@ Window& window_of(MPI_Win handle);
 void remember_window(MPI_Win handle, std::unique_ptr<Window> window);
 std::unique_ptr<Window> forget_window(MPI_Win handle);
 void forget_windows();
+
+// Throws if the MPI would crash on an accumulate to this address. Call without the Lock.
+void require_accumulates(MPI_Win handle, int rank, Count address);
 
 // Makes a call that completes, at the origin, what was issued to one target or to MPI_ANY_SOURCE,
 // and then stores the staged results. Call without the Lock.

@@ -13,6 +13,9 @@ namespace sluice {
 // to. Ranks of one communicator decide by its own limit, because they may differ in this one.
 inline std::atomic<Count> threshold = INT_MAX;
 
+// A call below the limit is staged in one piece, with no overlap. This much fits the pool.
+inline constexpr Count kStagingLimit = 8 * kMiB;
+
 enum class Work { transfer, reduction };
 
 struct Limits {
@@ -26,8 +29,7 @@ struct Limits {
     const auto or_huge = [](Size size) { return size != 0 ? size : kHuge; };
     const Count host = std::min<Count>(given.limit, INT_MAX);
     const Count gpu = given.gpu == Settings::Gpu::off ? kHuge : or_huge(given.gpu_limit);
-    // A message below the limit is staged in one piece, with no overlap and outside the pool.
-    const Count staging = expects_to_stage ? 8 * kMiB : kHuge;
+    const Count staging = expects_to_stage ? kStagingLimit : kHuge;
     return {std::min({host, gpu, staging}), host, gpu, or_huge(given.chunk)};
   }
 

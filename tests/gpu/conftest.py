@@ -29,6 +29,12 @@ def standin_only(pytestconfig):
         pytest.skip("this needs the stand-in driver's counters, faults or address space")
 
 
+@pytest.fixture
+def unaware(mpi):
+    if mpi.name not in ("debian-mpich", "debian-openmpi"):
+        pytest.skip("only Debian's MPIs are known to be built without CUDA")
+
+
 @dataclass
 class Gpu:
     """Runs the Catch2 tests of this folder and of tests/ranks, with their buffers in GPU memory."""

@@ -1,7 +1,8 @@
-// A program that is not linked to the driver. Its argument says what it does after MPI_Init:
+// A program that is not linked to the driver. Its first argument says what follows MPI_Init:
 //   absent         nothing
 //   uninitialised  opens the driver and leaves it at that
 //   late           opens it, as the CUDA runtime does, and then sends device memory
+// The second is the driver's name, which would give the program away if it were in its text.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <mpi.h>
@@ -39,16 +40,16 @@ static void send_twice(int rank, CUdeviceptr device) {
 int main(int argc, char** argv) {
   int rank = 0;
   int devices = 0;
-  EXPECT(argc == 2);
+  EXPECT(argc == 3);
   MPI_Init(NULL, NULL);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   send_twice(rank, 0);
   if (strcmp(argv[1], "absent") == 0) {
-    EXPECT(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) == NULL);
+    EXPECT(dlopen(argv[2], RTLD_LAZY | RTLD_NOLOAD) == NULL);
   } else {
     // Another library comes and goes first.
     EXPECT(dlclose(dlopen("libresolv.so.2", RTLD_LAZY | RTLD_LOCAL)) == 0);
-    EXPECT(driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL));
+    EXPECT(driver = dlopen(argv[2], RTLD_LAZY | RTLD_LOCAL));
     send_twice(rank, 0);
     EXPECT(DRIVER(cuDeviceGetCount)(&devices) == CUDA_ERROR_NOT_INITIALIZED);
   }

@@ -56,6 +56,19 @@ TEST_CASE("a small message in host memory costs one query a buffer, and no copy"
   REQUIRE(pushes.since() == 0);
 }
 
+TEST_CASE("a file access that is larger than a slab of the pool", "[file]") {
+  const Stream data = pattern(0, 20 * kMiB);
+  Buffer out(data);
+  Buffer in(20 * kMiB);
+  MPI_File file = MPI_FILE_NULL;
+  MPI_File_open(MPI_COMM_SELF, "large", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                MPI_INFO_NULL, &file);
+  MPI_File_write_at(file, 0, SPAN(out), MPI_STATUS_IGNORE);
+  MPI_File_read_at(file, 0, SPAN(in), MPI_STATUS_IGNORE);
+  MPI_File_close(&file);
+  in.expect({data});
+}
+
 TEST_CASE("the pool is pinned once, and messages go on when it is full", "[pool]") {
   const Comm world;
   constexpr int kMessages = 12;

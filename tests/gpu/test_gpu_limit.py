@@ -1,5 +1,7 @@
 """Device buffers on a CUDA-aware MPI that fails above 32 KiB, played by aware.cpp."""
 
+import re
+
 import pytest
 from harness import KIB, MIB
 
@@ -7,6 +9,8 @@ pytestmark = pytest.mark.usefixtures("standin_only")
 
 LIMITED = {"SLUICE_GPU_LIMIT": "32k"}
 UNLIMITED_MPI = {"AWARE_CEILING": str(1 << 30)}
+ANOTHER_MPI = {"AWARE_VERSION": "Another MPI"}
+OPEN_MPI = {"AWARE_VERSION": "Open MPI v5.0.8"}
 MVAPICH = {"AWARE_VERSION": "MVAPICH2 Version : 2.3.7", "MV2_USE_CUDA": "1"}
 
 
@@ -29,7 +33,7 @@ def test_with_it_the_put_passes_from_1_byte_to_4_mib_unstaged(gpu):
 
 @pytest.mark.parametrize("memory", ["device", "device,host", "host,device"])
 def test_device_memory_at_either_end_is_bounded(gpu, memory):
-    gpu.passes("[common],[windows]", aware=True, memory=memory, env=LIMITED)
+    gpu.passes("[common],[windows]", aware=True, memory=memory, env=LIMITED | ANOTHER_MPI)
 
 
 def test_host_to_host_chunks_keep_their_size(gpu):
@@ -58,6 +62,31 @@ def test_stage_gives_the_mpi_no_device_memory(gpu):
     gpu.passes("[common]", aware=True, env={"AWARE_CEILING": "0", "SLUICE_GPU": "stage"})
 
 
+def test_open_mpi_is_given_no_accumulate_to_device_memory(gpu):
+    result = gpu.run("[barred]", aware=True, memory="device,host", env=OPEN_MPI).check()
+    assert re.search("MPI_Accumulate.*GPU memory.*SLUICE_GPU=stage", " ".join(result.sluice_lines))
+    gpu.passes("[windows]", aware=True, memory="managed", env=OPEN_MPI | UNLIMITED_MPI)
+    gpu.passes("[windows]", aware=True, env=OPEN_MPI | {"SLUICE_GPU": "stage"})
+
+
+def test_a_large_file_access_is_staged_in_chunks_at_any_limit(gpu):
+    result = gpu.passes("[file]", 1, aware=True)
+    assert result.largest == 8 * MIB
+
+
+def test_a_check_names_what_would_be_staged_and_stages_nothing(gpu):
+    env = UNLIMITED_MPI | {"SLUICE_CHECK": "on", "SLUICE_REPORT": "summary", "SLUICE_LOG": "on"}
+    result = gpu.run("[common]~Iallreduce", aware=True, env=env | {"SLUICE_GPU": "stage"}).check()
+    found = set(re.findall(r"(MPI_\w+): would stage \d+ bytes", result.stderr))
+    calls = ["Send", "Recv", "Bcast", "Allreduce", "Alltoallv", "Put", "Win_attach"]
+    assert found == {f"MPI_{call}" for call in calls}
+    assert re.search(r"MPI_Win_attach +0 +2 +0 +4194304", result.stderr)
+    assert staged_calls(result) == set()
+
+    result = gpu.fails("Allreduce,Iallreduce", aware=True, env=env)
+    assert set(re.findall(r"(MPI_\w+): would stage", result.stderr)) == {"MPI_Iallreduce"}
+
+
 def test_off_ignores_the_limit(gpu):
     result = gpu.fails("Put", aware=True, env=LIMITED | {"SLUICE_GPU": "off"})
     assert "refused MPI_Put" in result.stderr
@@ -76,5 +105,5 @@ def test_mvapichs_limit_leaves_messages_alone(gpu):
 
 
 def test_mvapichs_variables_mean_nothing_to_another_mpi(gpu):
-    env = UNLIMITED_MPI | {"MV2_USE_CUDA": "1", "AWARE_VERSION": "Another MPI"}
+    env = UNLIMITED_MPI | ANOTHER_MPI | {"MV2_USE_CUDA": "1"}
     assert gpu.passes("Put", aware=True, env=env).largest == 4 * MIB

@@ -17,12 +17,6 @@ GROUPS = ["messages", "requests", "errors", "programs", "progress", "partitioned
 GROUPS += ["intercomm", "neighbours", "rma", "files", "threads"]
 
 
-@pytest.fixture
-def unaware(mpi):
-    if mpi.name not in ("debian-mpich", "debian-openmpi"):
-        pytest.skip("only Debian's MPIs are known to be built without CUDA")
-
-
 @pytest.mark.usefixtures("unaware")
 @pytest.mark.parametrize("test", COMMON)
 def test_bare_it_crashes(gpu, test):
@@ -45,8 +39,6 @@ def test_ranks_with_different_kinds_of_memory(gpu):
     + [(group, "device", 2, 256) for group in ("collectives", "rma", "files")],
 )
 def test_every_call_and_form(gpu, group, memory, ranks, limit):
-    if group == "errors" and gpu.mpi.family != "openmpi" and gpu.mpi.version >= (4, 1):
-        pytest.xfail("Waitall hands an error handler a staged receive's own error class")
     env = NO_SINGLE_COPY if group == "errors" else {}
     gpu.passes(f"[{group}]", ranks, memory=memory, limit=limit, env=env)
 
@@ -81,15 +73,6 @@ def test_staging_can_be_turned_off(gpu, mode):
 def test_the_log_names_staged_calls(gpu):
     result = gpu.run("Allreduce", env=STAGE | {"SLUICE_LOG": "on"}).check()
     assert "MPI_Allreduce: staged" in result.stderr
-
-
-@pytest.mark.usefixtures("unaware")
-@pytest.mark.parametrize("driver", ["absent", "uninitialised", "late"])
-def test_the_driver_is_the_programs_to_load(gpu, mpi, driver):
-    program = [mpi.link("tests/gpu/libloading-{abi}.a"), driver]
-    result = mpi.run(program, env=gpu.environment).check()
-    assert result.stdout.count("passed") == 2
-    assert result.sluice_lines == []
 
 
 def test_no_cuda_library_is_linked(build):

@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 
 #include "memory.h"
+#include "ranks/epoch.h"
 
 namespace {
 
@@ -39,8 +40,7 @@ class DeviceWindow {
     if (way == "fence") {
       MPI_Win_fence(0, handle);
     } else {
-      with_group_of(world.previous(), MPI_Win_post);
-      with_group_of(world.next(), MPI_Win_start);
+      post_and_start(world, handle);
     }
   }
 
@@ -64,16 +64,6 @@ class DeviceWindow {
 
  private:
   static constexpr int kUnit = 4;
-
-  void with_group_of(int rank, int (*function)(MPI_Group, int, MPI_Win)) const {
-    MPI_Group all = MPI_GROUP_NULL;
-    MPI_Group one = MPI_GROUP_NULL;
-    MPI_Comm_group(world, &all);
-    MPI_Group_incl(all, 1, &rank, &one);
-    function(one, 0, handle);
-    MPI_Group_free(&one);
-    MPI_Group_free(&all);
-  }
 
   bool dynamic_;
   MPI_Aint base_ = 0;
@@ -220,5 +210,26 @@ TEST_CASE("a passive-target epoch on a mirror is refused", "[passive]") {
     MPI_Barrier(window.world);
     buffer.expect({pattern(0, 8)});
     expect_bytes(window.memory->load(), Stream(8, '\0'));
+  }
+}
+
+TEST_CASE("accumulates to the first rank's device memory are refused", "[barred]") {
+  for (const bool dynamic : {false, true}) {
+    step(dynamic ? "dynamic" : "created");
+    const DeviceWindow window(8, dynamic);
+    const int target = window.world.next();
+    const int expected = target == 0 ? MPI_ERR_UNSUPPORTED_OPERATION : MPI_SUCCESS;
+    MPI_Win_set_errhandler(window.handle, MPI_ERRORS_RETURN);
+    Buffer added(plain(1, MPI_INT), pattern(1, 4));
+    Buffer fetched(plain(1, MPI_INT));
+    window.open("wait");
+    REQUIRE(error_class(MPI_Accumulate(SPAN(added), target, window.at(0), 1, MPI_INT, MPI_SUM,
+                                       window.handle)) == expected);
+    REQUIRE(error_class(MPI_Fetch_and_op(nullptr, fetched.data(), MPI_INT, target, window.at(0),
+                                         MPI_NO_OP, window.handle)) == expected);
+    MPI_Put(SPAN(added), target, window.at(4), 1, MPI_INT, window.handle);
+    window.close("wait");
+    const Stream accumulated = window.world.rank == 0 ? Stream(4, '\0') : pattern(1, 4);
+    expect_bytes(window.memory->load(), accumulated + pattern(1, 4));
   }
 }

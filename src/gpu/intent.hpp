@@ -1,0 +1,9 @@
+// Whether the program is going to use CUDA. The limit is agreed at Init, when the driver is often
+// not loaded yet, and a job that uses no GPU must not get the lower one that staging wants.
+#pragma once
+
+namespace sluice::gpu {
+
+bool program_intends_cuda();
+
+}  // namespace sluice::gpu

@@ -1,0 +1,42 @@
+"""The device half of `sluice probe`."""
+
+import re
+
+import pytest
+from harness import GIB, Transport, execute
+
+pytestmark = pytest.mark.usefixtures("standin_only", "unaware")
+
+
+@pytest.fixture
+def probe(gpu, mpi, build, tmp_path):
+    if build.sanitizer_flags:
+        pytest.skip("the wrapper would preload the sanitizers on launchers and shells")
+
+    def run(operations, *layers):
+        env = mpi.environment | gpu.environment | {"OMPI_MCA_osc": "pt2pt"}
+        env |= Transport(GIB).environment(judge_room=False, report=tmp_path / "traffic")
+        preload = [*layers, *([mpi.yield_library] if mpi.family == "mpich" else [])]
+        job = [*mpi.launcher, "-n", "2", "env", f"LD_PRELOAD={':'.join(map(str, preload))}"]
+        options = [f"--operations={operations}", "--max-size=128k", "--timeout=60s"]
+        output = execute([build.wrapper, "probe", *options, *job], env=env).check().stdout
+        return re.findall(r"^device +(.*)$", output, re.MULTILINE), output.splitlines()[-1]
+
+    return run
+
+
+def test_an_aware_mpi_that_fails_above_32_kib_needs_a_gpu_limit(probe, gpu):
+    findings, advice = probe("send,put", gpu.aware_library, "libcuda.so.1")
+    assert findings == [
+        "send       crashes at 64KiB, passes up to 32KiB",
+        "put        crashes at 64KiB, passes up to 32KiB",
+        "send       passes up to 64KiB",
+        "put        passes up to 64KiB",
+    ]
+    assert advice == "Use: export SLUICE_GPU_LIMIT=32KiB"
+
+
+def test_an_mpi_without_cuda_needs_only_sluice(probe):
+    findings, advice = probe("allreduce")
+    assert findings == ["allreduce  crashes at 256B already", "allreduce  passes up to 256B"]
+    assert advice == "Use Sluice with its default settings."
