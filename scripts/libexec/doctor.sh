@@ -135,6 +135,8 @@ check_cuda() {
     *' 0') note "CUDA: driver ${cuda% *}, but it offers no GPU on this host" && return ;;
   esac
   fine "CUDA: driver ${cuda% *}, GPUs: ${cuda#* }"
+  @SERVES_CUDA@ || problem "CUDA: Sluice was built without it, and takes GPU memory for host memory." \
+    "build Sluice again with: meson setup build -Dcuda=enabled -Dgpu_headers=/folder/of/cuda.h"
   [ -n "$mpi" ] || return 0
   case $(timeout 30 "$mpi_probe" cuda-aware "$mpi" 2>/dev/null </dev/null | tail -n 1) in
     yes) fine "CUDA-aware MPI: yes" ;;

@@ -1,3 +1,4 @@
+facts = version + {'SERVES_CUDA': cuda_headers.found().to_string()}
 foreach script : [
   'doctor.sh',
   'environment.sh',
@@ -11,7 +12,7 @@ foreach script : [
   'tool.sh',
   'watch.sh',
 ]
-  configure_file(input: script, output: script, configuration: version, install_dir: libexec_dir)
+  configure_file(input: script, output: script, configuration: facts, install_dir: libexec_dir)
 endforeach
 
 configure_file(

@@ -5,8 +5,10 @@
 
 #include "base/text.hpp"
 #include "diagnostics/backtrace.hpp"
+#include "diagnostics/check.hpp"
 #include "diagnostics/signature.hpp"
 #include "gpu/driver.hpp"
+#include "link.hpp"
 
 namespace sluice {
 namespace {
@@ -49,16 +51,23 @@ std::string buffers_of(const std::string& call, const CallRecord& last, Count ad
               recorded.spelt_buffers(), "\n", place_among(recorded.buffers(), address));
 }
 
-const char* cause_and_cure(bool is_at_device, bool is_in_call) {
+const char* way_to_stage(const std::string& call) {
+  if (call != kUnnamedCall && sluice_entry(("P" + call).c_str()) == nullptr) {
+    return "Sluice does not stage it, so pass a copy in host memory.";
+  }
+  return only_checks ? "Run without SLUICE_CHECK, or pass a copy in host memory."
+                     : "Set SLUICE_GPU=stage, or pass a copy in host memory.";
+}
+
+std::string cause_and_cure(bool is_at_device, const std::string& call) {
   if (!is_at_device) {
     return "Likely cause: a buffer is shorter than its count and datatype say, is read-only, or "
-           "was "
-           "freed before the call completed. Compute sizes in 64 bits, and keep each buffer until "
-           "its request is complete.";
+           "was freed before the call completed. Compute sizes in 64 bits, and keep each buffer "
+           "until its request is complete.";
   }
-  if (is_in_call) {
-    return "Host code touched GPU memory: the MPI cannot take device pointers in this call. Set "
-           "SLUICE_GPU=stage, or pass a copy in host memory.";
+  if (!call.empty()) {
+    return text("Host code touched GPU memory: the MPI cannot take device pointers in this call. ",
+                way_to_stage(call));
   }
   return "Host code touched GPU memory. What cudaMalloc or acc_malloc returns is for the device "
          "alone: copy the data with cudaMemcpy or acc_memcpy_from_device, use it in a kernel, or "
@@ -87,9 +96,8 @@ FaultExplanation explain_fault(const Fault& fault) {
   lines += call.empty() ? " in the program's own code\n"
                         : text(" inside ", call, "\n",
                                buffers_of(call, fault.notes.last_with_buffers, address));
-  return {
-      text(lines, cause_and_cure(is_at_device, !call.empty()), "\nbacktrace:\n", listing(stack)),
-      is_at_device};
+  return {text(lines, cause_and_cure(is_at_device, call), "\nbacktrace:\n", listing(stack)),
+          is_at_device};
 }
 
 }  // namespace sluice

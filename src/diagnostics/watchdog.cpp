@@ -132,7 +132,7 @@ std::string pending_operations() {
     items.push_back(
         text(activity->posting.description(), ": ", progress_of(activity->posting, *activity)));
   }
-  return items.empty() ? "no split operation is pending\n"
+  return items.empty() ? "no other split operation is pending\n"
                        : titled_list("pending split operations", items);
 }
 

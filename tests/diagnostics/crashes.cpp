@@ -87,6 +87,12 @@ char* device_buffer() {
 
 void device_in_mpi(int /*rank*/) { add_up(device_buffer()); }
 
+void pack_device(int /*rank*/) {
+  int packed = 0;
+  int position = 0;
+  MPI_Pack(device_buffer(), 1, MPI_INT, &packed, sizeof packed, &position, MPI_COMM_WORLD);
+}
+
 void host_beside_device(int rank) {
   device_buffer();
   closed_page(rank);
@@ -132,6 +138,7 @@ int main(int /*argc*/, char** argv) {
                                 {"in_loader", overrun_in_loader},
                                 {"fill_on_host", fill_on_host},
                                 {"device_in_mpi", device_in_mpi},
+                                {"pack_device", pack_device},
                                 {"host_beside_device", host_beside_device},
                                 {"late_handler", overrun_under_late_handler}});
 }

@@ -49,7 +49,7 @@ def test_a_small_receive_and_a_barrier(stuck_in):
         receiver,
     )
     assert "0 of up to 24 bytes done" in receiver
-    assert "no split operation is pending" in receiver
+    assert "no other split operation is pending" in receiver
     assert "no matching message has come from rank 0" in receiver
     assert re.search(r"#\d+ solver::receive_halo\(int\) \(", receiver)
     assert "in MPI_Barrier(comm=MPI_COMM_WORLD)" in other

@@ -33,6 +33,22 @@ TEST_CASE_METHOD(Device, "new memory is poisoned, and system calls cannot read i
   REQUIRE(errno == EFAULT);
 }
 
+TEST_CASE_METHOD(Device, "a pitched allocation is filled, and counts as taken", "[driver]") {
+  std::size_t pitch = 0;
+  std::size_t free = 0;
+  std::size_t total = 0;
+  CUdeviceptr rows = 0;
+  CU(cuMemAllocPitch(&rows, &pitch, 100, 3, 4));
+  CU(cuMemGetInfo(&free, &total));
+  REQUIRE(total - free == kSize + 3 * pitch);
+  CU(cuDeviceTotalMem(&free, test_device()));
+  REQUIRE(free == total);
+  CU(cuMemsetD32(rows + pitch, 0x01010101, 1));
+  CU(cuMemcpyDtoH(host.data(), rows + pitch, 5));
+  REQUIRE(host.substr(0, 5) == "\x01\x01\x01\x01\xDB");
+  CU(cuMemFree(rows));
+}
+
 TEST_CASE_METHOD(Device, "each kind of memory answers as the real driver's does", "[driver]") {
   memory.reset();
   for (const auto& [kind, expected] : {std::pair{"host", "0 0 0"},

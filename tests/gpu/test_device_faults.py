@@ -34,6 +34,18 @@ def test_the_mpi_touches_device_memory_unless_it_is_staged(run):
     assert re.search(r"MPI_Reduce_local +0 +1 +0 ", staged.stderr)
 
 
+@pytest.mark.parametrize(
+    ("scenario", "env", "cure"),
+    [
+        ("pack_device", {}, "Sluice does not stage it"),
+        ("device_in_mpi", {"SLUICE_CHECK": "on"}, "Run without SLUICE_CHECK"),
+    ],
+)
+def test_staging_is_not_advised_where_it_would_not_help(run, scenario, env, cure):
+    said = explanation(run(scenario, **env))
+    assert cure in said and "SLUICE_GPU=stage" not in said
+
+
 def test_a_closed_host_page_is_not_taken_for_device_memory(run):
     said = explanation(run("host_beside_device"))
     assert "inside MPI_Reduce_local" in said and "GPU" not in said

@@ -14,6 +14,7 @@ auto& physical = *new std::map<CUmemGenericAllocationHandle, CUmemLocation>;
 CUdeviceptr allocate(Kind kind, std::size_t bytes) {
   CUcontext context = current();
   forbid_during_capture();
+  require(kind != Kind::device || bytes <= free_memory(), CUDA_ERROR_OUT_OF_MEMORY);
   const Range range = reserve(bytes);
   add({range, kind, context, context->device});
   return range.start;
@@ -81,6 +82,20 @@ using namespace standin;
 
 DRIVER_CALL(cuMemAlloc, (CUdeviceptr * made, size_t bytes),
             { *made = allocate(Kind::device, bytes); })
+
+DRIVER_CALL(cuMemAllocPitch,
+            (CUdeviceptr * address, size_t* pitch, size_t width, size_t height, unsigned element), {
+              require(element == 4 || element == 8 || element == 16);
+              constexpr std::size_t kAlignment = 512;
+              *pitch = (width + kAlignment - 1) / kAlignment * kAlignment;
+              *address = allocate(Kind::device, *pitch * height);
+            })
+
+DRIVER_CALL(cuMemGetInfo, (size_t * free, size_t* total), {
+  current();
+  *free = free_memory();
+  *total = total_memory();
+})
 
 DRIVER_CALL(cuMemAllocManaged, (CUdeviceptr * made, size_t bytes, unsigned),
             { *made = allocate(Kind::managed, bytes); })

@@ -98,6 +98,11 @@ DRIVER_CALL(cuDeviceGetName, (char* name, int room, CUdevice device), {
   std::snprintf(name, room, "Stand-in device %d", device);
 })
 
+DRIVER_CALL(cuDeviceTotalMem, (size_t * bytes, CUdevice device), {
+  check_device(device);
+  *bytes = total_memory();
+})
+
 DRIVER_CALL(cuDeviceGetAttribute, (int* value, CUdevice_attribute attribute, CUdevice device), {
   check_device(device);
   switch (attribute) {

@@ -152,3 +152,11 @@ DRIVER_CALL(cuMemsetD8, (CUdeviceptr to, unsigned char value, size_t bytes), {
   check({to, bytes}, CU_MEMORYTYPE_DEVICE);
   enqueue(current()->legacy, {[to, value, bytes] { std::memset(bytes_at(to), value, bytes); }});
 })
+
+DRIVER_CALL(cuMemsetD32, (CUdeviceptr to, unsigned value, size_t words), {
+  require(to % sizeof value == 0);
+  check({to, words * sizeof value}, CU_MEMORYTYPE_DEVICE);
+  enqueue(current()->legacy, {[to, value, words] {
+            std::fill_n(reinterpret_cast<unsigned*>(bytes_at(to)), words, value);
+          }});
+})

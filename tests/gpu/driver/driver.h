@@ -127,6 +127,8 @@ struct Allocation {
   }
 };
 
+std::size_t total_memory();
+std::size_t free_memory();
 Range reserve(std::size_t bytes);
 void unreserve(Range range);
 void add(Allocation allocation);

@@ -47,6 +47,16 @@ void protect(const Allocation& allocation, int protection) {
 
 }  // namespace
 
+std::size_t total_memory() { return setting("STANDIN_MEMORY", kFront.bytes); }
+
+std::size_t free_memory() {
+  std::size_t taken = 0;
+  for (const auto& [start, allocation] : allocations) {
+    taken += allocation.on_host() ? 0 : allocation.range.bytes;
+  }
+  return total_memory() - std::min(taken, total_memory());
+}
+
 // First fit, so that a freed address comes back at once, as whatever kind is asked for next.
 Range reserve(std::size_t bytes) {
   map_once();

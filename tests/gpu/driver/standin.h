@@ -4,6 +4,7 @@
 //
 //   STANDIN_GUARD_PAGES  the gap between allocations; 1 if unset
 //   STANDIN_MAX_PITCH    the devices' CU_DEVICE_ATTRIBUTE_MAX_PITCH
+//   STANDIN_MEMORY       the bytes that the devices share; 32 GiB if unset, and at most
 //   STANDIN_PINNED_CAP   the most bytes that a process may pin
 //   STANDIN_SEED         picks the order in which independent streams finish
 //

@@ -1,4 +1,4 @@
-"""The device half of `sluice probe`."""
+"""What `sluice probe` and `sluice doctor` find out about GPUs."""
 
 import re
 
@@ -9,17 +9,21 @@ pytestmark = pytest.mark.usefixtures("standin_only", "unaware")
 
 
 @pytest.fixture
-def probe(gpu, mpi, build, tmp_path):
+def sluice(build):
     if build.sanitizer_flags:
         pytest.skip("the wrapper would preload the sanitizers on launchers and shells")
+    return build.wrapper
 
-    def run(operations, *layers):
-        env = mpi.environment | gpu.environment | {"OMPI_MCA_osc": "pt2pt"}
+
+@pytest.fixture
+def probe(sluice, gpu, mpi, tmp_path):
+    def run(operations, *layers, **env):
+        env |= mpi.environment | gpu.environment | {"OMPI_MCA_osc": "pt2pt"}
         env |= Transport(GIB).environment(judge_room=False, report=tmp_path / "traffic")
         preload = [*layers, *([mpi.yield_library] if mpi.family == "mpich" else [])]
         job = [*mpi.launcher, "-n", "2", "env", f"LD_PRELOAD={':'.join(map(str, preload))}"]
         options = [f"--operations={operations}", "--max-size=128k", "--timeout=60s"]
-        output = execute([build.wrapper, "probe", *options, *job], env=env).check().stdout
+        output = execute([sluice, "probe", *options, *job], env=env).check().stdout
         return re.findall(r"^device +(.*)$", output, re.MULTILINE), output.splitlines()[-1]
 
     return run
@@ -40,3 +44,15 @@ def test_an_mpi_without_cuda_needs_only_sluice(probe):
     findings, advice = probe("allreduce")
     assert findings == ["allreduce  crashes at 256B already", "allreduce  passes up to 256B"]
     assert advice == "Use Sluice with its default settings."
+
+
+def test_the_probe_stays_within_the_gpus_free_memory(probe, gpu):
+    # Two ranks with two buffers each share four fifths of it.
+    findings, _ = probe("send", gpu.aware_library, "libcuda.so.1", STANDIN_MEMORY="50000")
+    assert findings == ["send       passes up to 8KiB, as far as free memory allows"]
+
+
+def test_the_doctor_names_the_driver_and_an_mpi_without_cuda(sluice, gpu, mpi):
+    command = [sluice, "doctor", "--launcher", mpi.launcher[0]]
+    said = execute(command, env=mpi.environment | gpu.environment).stdout
+    assert re.search(r"ok +CUDA: driver \d+\.\d+, GPUs: 2\nnote +CUDA-aware MPI: no;", said), said
