@@ -43,8 +43,10 @@ Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
           role.items_received};
 }
 
+// MPICH 5 overruns its temporaries for a type whose data starts below its origin.
 bool can_use_real_chunks(const auto& call, const Communicator& comm) {
-  return call.form == Form::blocking && !comm.shape.is_inter && size_of(call.type) <= comm.limit();
+  return call.form == Form::blocking && !comm.shape.is_inter &&
+         size_of(call.type) <= comm.limit() && span_of(0, 1, call.type).first >= 0;
 }
 
 // Points the buffers of a call over `items` of the operands to shadows, where they need them.

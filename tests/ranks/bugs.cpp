@@ -17,7 +17,7 @@ struct Bug {
 // Intel MPI and MVAPICH have the bugs of the MPICH that they descend from.
 constexpr const char* kMpichFamily = "!(openmpi-*)";
 constexpr const char* kUpToMpich3 = "@(mpich-3.*|intel-*)";
-constexpr const char* kUpToMpich4 = "@(mpich-3.*|intel-*|mpich-4.0)";
+constexpr const char* kUpToMpich4 = "@(mpich-3.*|intel-*|mpich-4.0*)";
 constexpr const char* kFromMpich5 = "@(mpich-5.*|mvapich-*)";
 
 // Extended shell patterns. Each row was seen to fail without Sluice, on at least one of its MPIs.
@@ -43,6 +43,8 @@ constexpr std::array kBugs{
     Bug{kUpToMpich4, "wait for a strided R*"},
     Bug{kUpToMpich3, "darray dealt in blocks"},
     Bug{"mpich-3.*", "Iscatterv on * with null types"},
+    Bug{"* over ofi", "* with @(derived types|pairs)"},
+    Bug{"* over ofi", "random messages between jobs"},
     Bug{kMpichFamily, "Isendrecv"},
     Bug{kMpichFamily, "file with wild types"},
 

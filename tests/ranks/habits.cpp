@@ -59,6 +59,28 @@ TEST_CASE("no rank runs a whole collective ahead of one that is late", "[collect
   }
 }
 
+TEST_CASE("a reduction's type may start below its origin", "[collectives]") {
+  if (!options.under_sluice && bare_bug("Allreduce on group with wild types")) {
+    return;
+  }
+  static constexpr int kShift = -4;
+  const auto add = [](void* in, void* inout, int* count, MPI_Datatype* /*type*/) {
+    for (int i = kShift; i < *count + kShift; ++i) {
+      static_cast<int*>(inout)[i] += static_cast<int*>(in)[i];
+    }
+  };
+  const Comm world;
+  const Type shifted = Type::made_by("Type_create_indexed_block", {1, 1, &kShift, MPI_INT});
+  const int count = static_cast<int>(options.limit);
+  const std::vector<int> ones(count, 1);
+  std::vector<int> sums(count);
+  MPI_Op op = MPI_OP_NULL;
+  MPI_Op_create(add, 1, &op);
+  MPI_Allreduce(ones.data() - kShift, sums.data() - kShift, count, shifted.handle(), op, world);
+  MPI_Op_free(&op);
+  REQUIRE(sums == std::vector<int>(count, world.size));
+}
+
 TEST_CASE("Waitall sets the error field even when all is well", "[requests]") {
   const Comm comm = Comm::duplicate();
   Buffer data(pattern(1, large_size()));

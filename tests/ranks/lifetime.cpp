@@ -11,7 +11,9 @@ namespace {
 
 void exercise(const Comm& comm) {
   exchange_with_all(comm);
-  run_random_messages(comm, Random(), options.rounds);
+  if (!bare_bug("random messages between jobs")) {
+    run_random_messages(comm, Random(), options.rounds);
+  }
   run_random_collectives(comm, Random(), options.rounds / 4);
 }
 
