@@ -15,7 +15,7 @@ namespace {
 
 bool stages_ordinary_calls = false;
 bool stages_holes = false;
-bool has_accumulate_hole = false;
+bool is_aware_open_mpi = false;
 Count mvapich_limit = kHuge;
 
 bool is_switched_on(const char* variable) {
@@ -78,7 +78,7 @@ void choose_policy() {
   const std::string version = library_version();
   stages_holes = mode != Mode::direct;
   stages_ordinary_calls = mode == Mode::stage || (stages_holes && !is_cuda_aware(version));
-  has_accumulate_hole = stages_holes && !stages_ordinary_calls && version.starts_with("Open MPI");
+  is_aware_open_mpi = stages_holes && !stages_ordinary_calls && version.starts_with("Open MPI");
   if (is_cuda_mvapich(version)) mvapich_limit = gpudirect_limit();
   start_watching_for_driver();
 }
@@ -94,8 +94,10 @@ bool expects_to_stage() {
   return expects;
 }
 
+bool has_one_sided_holes() { return is_aware_open_mpi; }
+
 bool cannot_accumulate_to(Count address) {
-  if (!has_accumulate_hole || !driver_is_loaded()) return false;
+  if (!is_aware_open_mpi || !driver_is_loaded()) return false;
   const Place place = locate(address);
   return place.is_device && !place.is_managed;
 }

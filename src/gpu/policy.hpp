@@ -17,6 +17,10 @@ bool stages(Path path);
 // Whether this rank is likely to stage its messages, as far as can be told at Init.
 bool expects_to_stage();
 
+// Open MPI's one-sided calls take device memory on some transports only, and never accumulate to
+// it.
+bool has_one_sided_holes();
+
 // Whether the MPI serves a window here in all but accumulates. Staging at the origin is no help.
 bool cannot_accumulate_to(Count address);
 

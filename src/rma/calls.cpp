@@ -25,15 +25,22 @@ int transfer_to(Call<Args> call, Leaves leaves, bool writes, auto split) {
       if constexpr (requires { call.operand_count; }) call.operand_count = 0;
     }
   }
-  if (leaves == Leaves::elements && gpu::may_matter() && call.target != MPI_PROC_NULL &&
+  gpu::Path path = gpu::path_of(call);
+  if (gpu::may_matter() && call.target != MPI_PROC_NULL &&
       bytes_of(target.count, target.type) > 0) {
-    require_accumulates(call.win, call.target,
-                        span_of(call.target_disp, target.count, target.type).first);
+    const Count address = span_of(call.target_disp, target.count, target.type).first;
+    if (leaves == Leaves::elements) {
+      require_accumulates(call.win, call.target, address);
+    } else if (gpu::may_be_on_device(call.buf, call.type) &&
+               !takes_device_origins(call.win, call.target, address)) {
+      path = gpu::Path::hole;
+    }
   }
   const bool is_plain = bytes < std::min<Count>(threshold, gpu::vendor_rma_limit()) &&
-                        !gpu::may_need_staging(call) && !is_mirrored(call.win, call.target);
+                        path == gpu::path_of(call) && !gpu::may_need_staging(call) &&
+                        !is_mirrored(call.win, call.target);
   if (is_plain || call.target == MPI_PROC_NULL) return call.forward();
-  Transfer transfer(call, gpu::path_of(call), target, leaves);
+  Transfer transfer(call, path, target, leaves);
   return split(transfer);
 }
 

@@ -21,25 +21,69 @@ std::unique_ptr<Window> window_over(const auto& call) {
 }
 
 // Nonblocking, since other ranks may wait for this one to hear of their memory before they join.
-void compare_notes(const auto& call, Window& window, bool is_on_device) {
-  std::array<std::int64_t, 3> greatest{call.unit, -call.unit, is_on_device ? 1 : 0};
+template <std::size_t Length>
+auto greatest_on(MPI_Comm comm, std::array<std::int64_t, Length> values) {
   MPI_Request request = MPI_REQUEST_NULL;
-  pass_on(real::Iallreduce(MPI_IN_PLACE, greatest.data(), greatest.size(), MPI_INT64_T, MPI_MAX,
-                           call.comm, &request));
+  pass_on(
+      real::Iallreduce(MPI_IN_PLACE, values.data(), Length, MPI_INT64_T, MPI_MAX, comm, &request));
   progress_until([&] {
     int complete = 0;
     pass_on(real::Test(&request, &complete, MPI_STATUS_IGNORE));
     return complete != 0;
   });
-  const Lock lock;
-  window.unit = greatest[0] == -greatest[1] ? greatest[0] : 0;
-  window.has_device_memory = greatest[2] != 0;
+  return values;
 }
 
-void bar_accumulates_if_unserved(Window& window, const void* base, Count size) {
-  if (size <= 0 || !gpu::cannot_accumulate_to(address_of(base))) return;
+// A CUDA-aware MPI may still refuse device memory for a window, and says so only when it is tried.
+enum Memory { on_host, on_device, on_trial };
+
+Memory kind_of(const void* base, Count size) {
+  if (size <= 0 || !gpu::is_device_address(address_of(base))) return on_host;
+  return gpu::stages(gpu::Path::hole) && !gpu::stages(gpu::Path::ordinary) ? on_trial : on_device;
+}
+
+// Returns the most demanding kind of memory that any rank brings.
+Memory compare_notes(const auto& call, Window& window, Memory own) {
+  const auto greatest = greatest_on<3>(call.comm, {call.unit, -call.unit, own});
   const Lock lock;
-  window.bar_accumulates(address_of(base), size);
+  window.unit = greatest[0] == -greatest[1] ? greatest[0] : 0;
+  window.has_device_memory = greatest[2] != on_host;
+  return static_cast<Memory>(greatest[2]);
+}
+
+// These two make the call, and keep a failure from the program's error handler.
+bool is_accepted(Call<args::WinCreate> call) {
+  pass_on(real::Comm_split(call.comm, 0, 0, &call.comm));
+  real::Comm_set_errhandler(call.comm, MPI_ERRORS_RETURN);
+  const int accepted = call.forward() == MPI_SUCCESS ? 1 : 0;
+  const auto [by_some, not_by_all] = greatest_on<2>(call.comm, {accepted, 1 - accepted});
+  real::Comm_free(&call.comm);
+  if (by_some != not_by_all) return accepted != 0;
+  throw Failure{MPI_ERR_WIN,
+                "the MPI made this window, which has GPU memory, on only some ranks. Set "
+                "SLUICE_GPU=stage."};
+}
+
+bool is_accepted(const Call<args::WinAttach>& call) {
+  MPI_Errhandler handler{};
+  pass_on(real::Win_get_errhandler(call.win, &handler));
+  real::Win_set_errhandler(call.win, MPI_ERRORS_RETURN);
+  const int result = call.forward();
+  real::Win_set_errhandler(call.win, handler);
+  real::Errhandler_free(&handler);
+  return result == MPI_SUCCESS;
+}
+
+void replace_by_mirror(auto& call, Window& window) {
+  const Lock lock;
+  call.base = pointer_to(window.add_mirror(address_of(call.base), call.size).region().host);
+  call.size *= 2;
+}
+
+void bar_accumulates_if_unserved(const auto& call, Window& window) {
+  if (!gpu::cannot_accumulate_to(address_of(call.base))) return;
+  const Lock lock;
+  window.bar_accumulates(address_of(call.base), call.size);
 }
 
 // The record stays valid until the program frees the window.
@@ -69,16 +113,20 @@ void for_each_mirror(MPI_Win handle, void (Mirror::*action)() const) {
 int create(Call<args::WinCreate> call) {
   if (call.support == Support::narrowed) narrow(call.unit);
   std::unique_ptr<Window> window = window_over(call);
-  const bool is_on_device = call.size > 0 && gpu::is_device_address(address_of(call.base));
-  bar_accumulates_if_unserved(*window, call.base, call.size);
-  if (needs_mirror(call.base, call.size)) {
-    const Lock lock;
-    call.base = pointer_to(window->add_mirror(address_of(call.base), call.size).region().host);
-    call.size *= 2;
+  const Memory own = kind_of(call.base, call.size);
+  const Memory any = compare_notes(call, *window, own);
+  if (needs_mirror(call.base, call.size)) replace_by_mirror(call, *window);
+  if (any == on_trial && is_accepted(call)) {
+    if (own == on_trial) bar_accumulates_if_unserved(call, *window);
+  } else {
+    if (own == on_trial) replace_by_mirror(call, *window);
+    pass_on(call.forward());
   }
-  pass_on(call.forward());
-  progress_until_locked([&] { return window->is_heard(); });
-  compare_notes(call, *window, is_on_device);
+  if (any != on_host) {
+    // No rank goes on before it has heard all the others.
+    progress_until_locked([&] { return window->is_heard(); });
+    greatest_on<1>(call.comm, {});
+  }
   const Lock lock;
   remember_window(*call.made, std::move(window));
   return MPI_SUCCESS;
@@ -87,7 +135,7 @@ int create(Call<args::WinCreate> call) {
 int allocate(Call<args::WinAllocate> call) {
   if (call.support == Support::narrowed) narrow(call.unit);
   pass_on(call.forward());
-  compare_notes(call, locked_lookup(*call.made), false);
+  compare_notes(call, locked_lookup(*call.made), on_host);
   return MPI_SUCCESS;
 }
 
@@ -107,9 +155,10 @@ int create_dynamic(Call<args::WinCreateDynamic> call) {
 int attach(Call<args::WinAttach> call) {
   Window& window = locked_lookup(call.win);
   if (!window.is_dynamic) return call.forward();
-  if (!needs_mirror(call.base, call.size)) {
-    pass_on(call.forward());
-    bar_accumulates_if_unserved(window, call.base, call.size);
+  if (kind_of(call.base, call.size) != on_trial) {
+    if (!needs_mirror(call.base, call.size)) return call.forward();
+  } else if (is_accepted(call)) {
+    bar_accumulates_if_unserved(call, window);
     return MPI_SUCCESS;
   }
   if (!has_driver) {
@@ -118,11 +167,7 @@ int attach(Call<args::WinAttach> call) {
         "this MPI cannot serve GPU memory, and Sluice cannot mirror it without its helper "
         "thread. Unset SLUICE_PROGRESS_THREAD, or use MPI_Win_create."};
   }
-  {
-    const Lock lock;
-    call.base = pointer_to(window.add_mirror(address_of(call.base), call.size).region().host);
-  }
-  call.size *= 2;
+  replace_by_mirror(call, window);
   const int result = call.forward();
   progress_until_locked([&] { return window.is_heard(); });
   return result;

@@ -173,6 +173,13 @@ void require_accumulates(MPI_Win handle, int rank, Count address) {
            "your build of Open MPI can, set SLUICE_GPU=direct.")};
 }
 
+bool takes_device_origins(MPI_Win handle, int rank, Count address) {
+  const Lock lock;
+  const Window& window = window_of(handle);
+  return gpu::has_one_sided_holes() ? window.bars_accumulates(rank, address)
+                                    : !window.has_mirrors_at(rank);
+}
+
 void complete_operations(MPI_Win handle, int target, const std::function<int()>& real_call) {
   StagedOrigins staged;
   if (gpu::may_matter()) {

@@ -36,7 +36,7 @@ class Window : Immovable {
   // Tells every rank that the mirrors are ready for the epoch that the last fence opened.
   void announce_fence();
 
-  // Tells every rank about device memory of this one's to which the MPI cannot accumulate.
+  // Tells every rank about device memory of this one's that the MPI serves in all but accumulates.
   void bar_accumulates(Count address, Count size);
   void lift_bar(Count address);
 
@@ -87,6 +87,11 @@ void forget_windows();
 
 // Throws if the MPI would crash on an accumulate to this address. Call without the Lock.
 void require_accumulates(MPI_Win handle, int rank, Count address);
+
+// Whether a CUDA-aware MPI can be trusted with a device buffer in a Put or Get at this address: not
+// if it has refused the window, nor Open MPI unless it has shown that it can. Call without the
+// Lock.
+bool takes_device_origins(MPI_Win handle, int rank, Count address);
 
 // Makes a call that completes, at the origin, what was issued to one target or to MPI_ANY_SOURCE,
 // and then stores the staged results. Call without the Lock.

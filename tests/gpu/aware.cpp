@@ -2,8 +2,9 @@
 // device memory the way a network card does, fails above a ceiling, and has the real ones' holes:
 // there it passes the device address on, and the MPI underneath crashes.
 //
-//   AWARE_CEILING  the most bytes that a call may move to or from device memory; 32 KiB if unset
-//   AWARE_VERSION  what MPI_Get_library_version says
+//   AWARE_CEILING     the most bytes that a call may move to or from device memory; 32 KiB if unset
+//   AWARE_NO_WINDOWS  if set, device memory for a window is an error, as on Open MPI 5
+//   AWARE_VERSION     what MPI_Get_library_version says
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -113,6 +114,10 @@ bool translate_target(Call& call) {
          found->second.at(call.get<int>(rank)) != 0;
 }
 
+bool is_refused(const void* base) {
+  return std::getenv("AWARE_NO_WINDOWS") != nullptr && standin_on_device(base);
+}
+
 void* translated(const void* base) {
   auto word = reinterpret_cast<Word>(base);
   translate(word);
@@ -163,6 +168,10 @@ int PMPI_Get_library_version(char* version, int* length) {
 
 int PMPI_Win_create(void* base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm,
                     MPI_Win* win) {
+  if (transport::is_refused(base)) {
+    PMPI_Comm_call_errhandler(comm, MPI_ERR_WIN);
+    return MPI_ERR_WIN;
+  }
   const int result = NEXT(MPI_Win_create)(translated(base), size, unit, info, comm, win);
   int ranks = 0;
   PMPI_Comm_size(comm, &ranks);
@@ -182,6 +191,10 @@ int PMPI_Win_free(MPI_Win* win) {
 }
 
 int PMPI_Win_attach(MPI_Win win, void* base, MPI_Aint size) {
+  if (transport::is_refused(base)) {
+    PMPI_Win_call_errhandler(win, MPI_ERR_RMA_ATTACH);
+    return MPI_ERR_RMA_ATTACH;
+  }
   return NEXT(MPI_Win_attach)(win, translated(base), size);
 }
 

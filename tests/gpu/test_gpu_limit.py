@@ -69,6 +69,19 @@ def test_open_mpi_is_given_no_accumulate_to_device_memory(gpu):
     gpu.passes("[windows]", aware=True, env=OPEN_MPI | {"SLUICE_GPU": "stage"})
 
 
+def test_open_mpi_is_given_a_device_origin_only_for_a_device_target(gpu):
+    env = OPEN_MPI | UNLIMITED_MPI | {"SLUICE_LOG": "on"}
+    result = gpu.run("Put", aware=True, memory="device,host", env=env).check()
+    staging = {line.split(" on ")[0] for line in result.sluice_lines if "Put: staged" in line}
+    assert staging == {"sluice: rank 0"}
+
+
+def test_a_window_that_the_mpi_refuses_is_mirrored(gpu):
+    env = UNLIMITED_MPI | {"AWARE_NO_WINDOWS": "1"}
+    gpu.fails("[mirrors]", aware=True, env=env | {"SLUICE_GPU": "direct"})
+    gpu.passes("[windows],[mirrors]", aware=True, env=env)
+
+
 def test_a_large_file_access_is_staged_in_chunks_at_any_limit(gpu):
     result = gpu.passes("[file]", 1, aware=True)
     assert result.largest == 8 * MIB

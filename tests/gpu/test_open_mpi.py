@@ -31,6 +31,10 @@ def test_auto_stages_that_call_and_no_other(gpu):
     assert [line for line in staged if "MPI_Iallreduce" not in line] == []
 
 
-def test_its_device_windows_need_a_mirror(gpu):
-    assert "MPI_Win_attach" in gpu.fails("Put", env=WITH_CUDA).stderr
-    gpu.passes("Put,[windows]", env=WITH_CUDA | {"SLUICE_GPU": "stage"})
+def test_its_device_windows_get_a_mirror(gpu):
+    assert "MPI_Win_attach" in gpu.fails("Put", sluice=False, env=WITH_CUDA).stderr
+    gpu.passes("Put,[windows],[mirrors]", env=WITH_CUDA)
+
+
+def test_device_origins_are_staged_for_its_host_windows(gpu):
+    gpu.passes("Put", memory="device,host", env=WITH_CUDA)

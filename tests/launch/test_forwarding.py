@@ -120,13 +120,13 @@ def test_only_a_job_that_lost_the_preload_is_warned(sluice, cluster, exchange):
 
 def test_a_remote_program_is_found_and_called_as_without_sluice(sluice, cluster, tmp_path):
     script = tmp_path / "arguments"
-    script.write_text('#!/bin/sh\nprintf "<%s>" "$@"\n')
+    script.write_text('#!/bin/sh\nprintf "<%s>" "$@"; echo\n')
     script.chmod(0o755)
     in_folder = ["env", "-C", tmp_path, sluice]
     # Open MPI, unlike a shell, also looks in the current folder.
     for program in ["./arguments", *(["arguments"] if cluster.is_open_mpi else [])]:
         result = cluster.run(in_folder, *cluster.on("far"), program, "--log", "a  b").check()
-        assert result.stdout == "<--log><a  b>", result
+        assert result.stdout == "<--log><a  b>\n", result
 
 
 def test_a_rank_without_sluice_stops_the_job(sluice, cluster, exchange):
