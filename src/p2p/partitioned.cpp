@@ -61,9 +61,15 @@ class Partitioned final : public Operation, public Partitions {
       log_split(call.name, data_.size(), communicator_->limit());
       co_await route.send(communicator_->peer(peer_), data_, tag_);
     } else {
-      co_await route.receive(communicator_->peer(peer_), data_, tag_);
+      // The standard wants equal lengths, but MPICH lets the receiver have room to spare.
+      const Envelope envelope{context_, communicator_->peer(peer_), tag_};
+      const auto offer = [&] {
+        return communicator_->channel->offers.first_with_mark(envelope, 0);
+      };
+      co_await Until([&] { return offer() != nullptr; });
       status_.MPI_TAG = tag_;
-      set_bytes(status_, data_.size());
+      set_bytes(status_, std::min(offer()->notice.bytes, data_.size()));
+      co_await route.receive(communicator_->peer(peer_), data_, tag_);
     }
   }
 

@@ -37,3 +37,29 @@ TEST_CASE("partitioned messages arrive, however each side cuts them", "[partitio
     }
   }
 }
+
+// The standard forbids this, so only Sluice's own transfers are held to it.
+TEST_CASE("a split partitioned receive with room to spare reports what was sent", "[partitioned]") {
+  if (!options.under_sluice) {
+    return;
+  }
+  const Comm comm = Comm::duplicate();
+  const Count sent = options.limit + 5;
+  Buffer out(pattern(comm.rank, sent));
+  Buffer in(2 * sent);
+  MPI_Request send = MPI_REQUEST_NULL;
+  MPI_Request receive = MPI_REQUEST_NULL;
+  call("Psend_init", {out.data(), 1, sent, MPI_BYTE, comm.next(), 7, comm, MPI_INFO_NULL, &send});
+  call("Precv_init",
+       {in.data(), 2, sent, MPI_BYTE, comm.previous(), 7, comm, MPI_INFO_NULL, &receive});
+  MPI_Start(&receive);
+  MPI_Start(&send);
+  call("Pready", {0, send});
+  MPI_Status status;
+  MPI_Wait(&receive, &status);
+  wait_for(send);
+  expect_status(status, comm.previous(), 7, sent);
+  in.expect({pattern(comm.previous(), sent)});
+  MPI_Request_free(&send);
+  MPI_Request_free(&receive);
+}
