@@ -1,5 +1,5 @@
 // A blocking broadcast within one group is the MPI's own, a chunk at a time. The other forms cannot
-// make further calls on the communicator, and use a pipelined tree.
+// make further calls on the communicator, and use a pipelined tree, as long strided data does.
 #include "collective/calls.hpp"
 #include "collective/pipeline.hpp"
 #include "diagnostics/say.hpp"
@@ -59,6 +59,15 @@ int broadcast_in_chunks(Call<args::Bcast> call, const Block& data, const Communi
   return pipeline.finish();
 }
 
+// For a long broadcast, packing takes more time than asking whether any rank would have to.
+bool is_better_unpacked(const Block& data, const Communicator& comm) {
+  constexpr Count kLongestPacked = 16 * kMiB;
+  if (data.size() <= kLongestPacked) return false;
+  int is_scattered = data.is_dense() ? 0 : 1;
+  pass_on(real::Allreduce(MPI_IN_PLACE, &is_scattered, 1, MPI_INT, MPI_MAX, comm.handle));
+  return is_scattered != 0;
+}
+
 }  // namespace
 
 int broadcast(Call<args::Bcast> call) {
@@ -78,7 +87,7 @@ int broadcast(Call<args::Bcast> call) {
       });
     }
     if (gpu::must_stage(data, gpu::Path::ordinary)) log_staged(call.name, data.size());
-    if (call.form == Form::blocking && !comm.shape.is_inter) {
+    if (call.form == Form::blocking && !comm.shape.is_inter && !is_better_unpacked(data, comm)) {
       return broadcast_in_chunks(call, data, comm);
     }
     call.count = 0;

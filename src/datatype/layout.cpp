@@ -193,6 +193,27 @@ void unpack(const void* packed, const Block& destination) {
   });
 }
 
+// Lists the source's runs a stretch at a time, which bounds the list.
+void copy(const Block& source, const Block& destination) {
+  std::vector<Span> runs;
+  for (const auto [first, last] : Chunks(source.size(), 256 * kKiB)) {
+    runs.clear();
+    for_each_run(slice(source, first, last), 0, [&runs](const void* run, Count length) {
+      runs.push_back({address_of(run), address_of(run) + length});
+    });
+    auto next = runs.begin();
+    for_each_run(slice(destination, first, last), 0, [&next](void* run, Count length) {
+      for (Count done = 0; done < length;) {
+        const Count step = std::min(length - done, next->last - next->first);
+        std::memcpy(static_cast<char*>(run) + done, pointer_to(next->first), step);
+        done += step;
+        next->first += step;
+        if (next->first == next->last) ++next;
+      }
+    });
+  }
+}
+
 Scratch::Scratch(Count size) : memory_(new char[size]), size_(size) {}
 
 }  // namespace sluice

@@ -85,6 +85,7 @@ bool is_uniform(const Block& block);
 // These take blocks of bytes in host memory.
 void pack(const Block& source, void* packed);
 void unpack(const void* packed, const Block& destination);
+void copy(const Block& source, const Block& destination);
 
 // Uninitialised memory, whose pages cost nothing until they are used.
 class Scratch {

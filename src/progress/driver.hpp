@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "real.hpp"
+#include "progress/scheduler.hpp"
 
 namespace sluice {
 
@@ -23,6 +23,11 @@ bool driver_survives_into_finalize();
 void wake_driver();
 
 inline std::atomic<bool> has_driver = false;
+
+// Without a driver, waiting for any request has to serve the messages that were already released.
+inline bool needs_no_rounds() {
+  return has_driver.load(std::memory_order_relaxed) || !is_busy.load(std::memory_order_relaxed);
+}
 
 // For calls that poll the MPI while they hold the Lock, where a hook can do nothing.
 void stand_in_for_driver();

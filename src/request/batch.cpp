@@ -94,7 +94,7 @@ Batch::~Batch() {
   }
 }
 
-bool Batch::is_plain() const { return is_tracked_.empty() && (has_driver || !is_busy); }
+bool Batch::is_plain() const { return is_tracked_.empty() && needs_no_rounds(); }
 
 MPI_Request* Batch::for_mpi() { return is_tracked_.empty() ? handles_ : real_handles_.data(); }
 
@@ -120,7 +120,7 @@ int Batch::test_all(int* flag, MPI_Status* statuses, bool may_block) {
   if (*flag == 0) return MPI_SUCCESS;
   const auto test = choose(effect_, real::Testall, real::Request_get_status_all, peek_at_all);
   // MPICH 4.0's Testall fails on a partitioned request that its Waitall takes.
-  int result = may_block && (has_driver || !is_busy) ? real::Waitall(length_, for_mpi(), statuses)
+  int result = may_block && needs_no_rounds() ? real::Waitall(length_, for_mpi(), statuses)
                                                      : test(length_, for_mpi(), flag, statuses);
   if (failed_outright(result) || (*flag == 0 && result == MPI_SUCCESS)) return result;
   for (Active& active : active_) {

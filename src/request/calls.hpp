@@ -6,9 +6,8 @@
 
 namespace sluice {
 
-// Without a driver, waiting for any request has to serve the messages that were already released.
 bool nothing_is_tracked(const auto& call) {
-  if (!has_driver.load(std::memory_order_relaxed)) return false;
+  if (!needs_no_rounds()) return false;
   if (tracked_count.load(std::memory_order_relaxed) == 0) return true;
   if constexpr (requires { requires std::is_same_v<decltype(call.handle), MPI_Request*>; }) {
     return call.handle != nullptr && tracked_like(*call.handle) == 0;

@@ -10,7 +10,7 @@ namespace {
 // After this many chunks the MPI gets a chance to retire them, before it runs out of requests.
 constexpr Count kChunksPerBreath = 64;
 
-// Staged data is given back this often, in the epochs that allow a flush.
+// Copies of the data, Sluice's or the MPI's, are given back this often, in the epochs that allow a flush.
 constexpr Count kBytesPerFlush = 16 * kMiB;
 
 Data data_at(auto origin, Count count, MPI_Datatype type, Leaves leaves) {
@@ -73,6 +73,7 @@ Data Transfer::origin(const void* buffer, Count count, MPI_Datatype type, Access
     fetches_ = true;
     is_strided_ = is_strided_ || !data.typed.is_dense();
   }
+  is_packed_by_mpi_ = is_packed_by_mpi_ || !data.typed.is_dense();
   data.is_staged = is_on_device && gpu::stages(path_);
   touches_device_ = touches_device_ || is_on_device;
   is_staged_ = is_staged_ || data.is_staged;
@@ -111,6 +112,7 @@ int Transfer::run(Count bytes, const Issue& issue) {
     issue_chunk(range, issue);
     Meter::count(range.last - range.first);
     if (mirror_ && target_.is_written) mark_written(range);
+    if (is_packed_by_mpi_) unflushed_bytes_ += range.last - range.first;
     if (is_passive_ && unflushed_bytes_ >= kBytesPerFlush) flush();
     if (++issued % kChunksPerBreath == 0) progress();
   }

@@ -72,6 +72,7 @@ class Transfer {
   Count unit_ = 0;
   bool fetches_ = false;
   bool is_strided_ = !target_data_.typed.is_dense();
+  bool is_packed_by_mpi_ = is_strided_;
   bool touches_device_ = false;
   bool is_passive_ = false;
   bool is_staged_ = false;

@@ -51,11 +51,20 @@ static void iallreduce(const struct Side* mpi) {
   mpi->Wait(&request, MPI_STATUS_IGNORE);
 }
 
-static void accumulate(const struct Side* mpi) {
+static void start_accumulate(const struct Side* mpi) {
   if (rank == 0) {
     mpi->Accumulate(source, kDoubles, MPI_DOUBLE, 1, 0, kDoubles, MPI_DOUBLE, MPI_SUM, window);
   }
+}
+
+static void accumulate(const struct Side* mpi) {
+  start_accumulate(mpi);
   mpi->Win_flush(1, window);
+}
+
+static void accumulate_to_fence(const struct Side* mpi) {
+  start_accumulate(mpi);
+  MPI_Win_fence(0, window);
 }
 
 static int piece_of_loop;
@@ -85,7 +94,7 @@ static void contest_transfers(const char* layout, int items, MPI_Datatype item) 
 }
 
 static void contest_allreduce(void) {
-  for (int turn = 0; turn < turns; ++turn) {
+  for (int turn = 0; turn < turns / 2; ++turn) {
     measure("Allreduce", allreduce, &sluice);
     measure("Allreduce", allreduce, &bare);
     for (int kib = 16; kib <= 1 << 16; kib *= 4) {
@@ -128,8 +137,11 @@ int main(int argc, char** argv) {
   // The bare call needs the room.
   free(rank == 0 ? result : source);
   contest("Accumulate", "", accumulate);
-
   MPI_Win_unlock_all(window);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Win_fence(0, window);
+  contest("Accumulate", ", fence", accumulate_to_fence);
+
   MPI_Win_free(&window);
   MPI_Type_free(&strided);
   return MPI_Finalize();

@@ -36,7 +36,12 @@ static inline struct Side side_in(const char* name, void* library) {
 
 static inline void start(int thread_level) {
   int provided;
-  MPI_Init_thread(NULL, NULL, thread_level, &provided);
+  // Plain Init, whose level an MPI may take from the environment.
+  if (thread_level == MPI_THREAD_SINGLE) {
+    MPI_Init(NULL, NULL);
+  } else {
+    MPI_Init_thread(NULL, NULL, thread_level, &provided);
+  }
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   Dl_info mpi_library;
   dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &mpi_library);
@@ -44,10 +49,11 @@ static inline void start(int thread_level) {
   sluice = side_in("Sluice", RTLD_DEFAULT);
 }
 
-// Prints the largest value that any rank has.
-static inline void report(const char* work, const char* side, const char* unit, double value) {
+// Prints and returns the largest value that any rank has.
+static inline double report(const char* work, const char* side, const char* unit, double value) {
   bare.Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
   if (rank == 0) printf("%s|%s|%s|%g\n", work, side, unit, value);
+  return value;
 }
 
 static inline double status_mib(const char* field) {
@@ -65,23 +71,26 @@ static inline void forget_peak_memory(void) {
 }
 
 // Reports the time that the work takes, and how far it raises the peak of resident memory.
-static inline void measure(const char* name, Work* work, const struct Side* side) {
+static inline double measure(const char* name, Work* work, const struct Side* side) {
   forget_peak_memory();
   const double resident = status_mib("VmRSS:");
   MPI_Barrier(MPI_COMM_WORLD);
   const double began = MPI_Wtime();
   work(side);
   MPI_Barrier(MPI_COMM_WORLD);
-  report(name, side->name, "s", MPI_Wtime() - began);
+  const double seconds = report(name, side->name, "s", MPI_Wtime() - began);
   report(name, side->name, "MiB", status_mib("VmHWM:") - resident);
+  return seconds;
 }
 
-// Sluice goes first, and so pays for any pool that the MPI keeps. Then the order alternates.
+// Sluice goes first, and so pays for any pool that the MPI keeps. Then the order alternates. Slow
+// work gets fewer turns.
 static inline void compare(const char* name, Work* work, Work* rival, int turns) {
-  for (int turn = 0; turn < turns; ++turn) {
-    if (turn % 2 == 0) measure(name, work, &sluice);
-    measure(name, rival, &bare);
-    if (turn % 2 != 0) measure(name, work, &sluice);
+  double seconds = 0;
+  for (int turn = 0; turn < turns && (turn < 2 || seconds < 10); ++turn) {
+    if (turn % 2 == 0) seconds += measure(name, work, &sluice);
+    seconds += measure(name, rival, &bare);
+    if (turn % 2 != 0) seconds += measure(name, work, &sluice);
   }
 }
 

@@ -59,7 +59,7 @@ int main(int argc, char** argv) {
   const double began = now();
   start(MPI_THREAD_SINGLE);
   report("Init", sluice.name, "s", now() - began);
-  MPI_Win_create(&got, sizeof got, sizeof got, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  MPI_Win_create(doubles(1), sizeof got, sizeof got, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
   MPI_Win_lock_all(0, window);
   compare("Send and Recv", ping_pong, ping_pong, turns);
   compare("Isend, Irecv and Wait", exchange, exchange, turns);

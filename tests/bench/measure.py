@@ -6,7 +6,7 @@ On an idle machine: scripts/test -- -qs tests/bench/measure.py [-k NAME]
 import re
 from collections import defaultdict
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 import pytest
 from harness import Transport, execute
@@ -30,13 +30,17 @@ class Figures:
     def memory(self, work, side="Sluice"):
         return max(self.values[work, side, "MiB"])
 
-    def slowdown(self, work):
-        return median_ratio(self.times(work), self.times(work, "bare"))
+    def best(self, work, side="Sluice"):
+        """Whatever else the machine does can only add time."""
+        return min(self.times(work, side))
 
+    def speed(self, work):
+        return self.best(work, "bare") / self.best(work)
 
-def median_ratio(above, below):
-    """Turn by turn, so that a slow spell of the machine's weighs on both sides."""
-    return median(one / other for one, other in zip(above, below, strict=True))
+    def paired_slowdown(self, work):
+        """Turn by turn, for work so short that both sides meet the machine in the same state."""
+        turns = zip(self.times(work), self.times(work, "bare"), strict=True)
+        return median(own / bare for own, bare in turns)
 
 
 def table(mpi, title, columns, rows):
@@ -49,13 +53,13 @@ def program(mpi, name):
     return mpi.compile(HERE / f"{name}.c", flags=["-O2", "-D_GNU_SOURCE"])
 
 
-def run(mpi, *command, ranks=2, sluice=True, limit="1GiB"):
+def run(mpi, *command, ranks=2, sluice=True, **settings):
     """Not mpi.run(), whose ranks yield when idle."""
     preload = f"LD_PRELOAD={mpi.build.libsluice if sluice else ''}"
     spinning = {"OMPI_MCA_mpi_yield_when_idle": "0", "MPIR_CVAR_POLLS_BEFORE_YIELD": "1000"}
     return execute(
-        [*mpi.launcher, "-n", ranks, "env", preload, *command],
-        env=mpi.environment | spinning | {"SLUICE_LIMIT": limit},
+        [*mpi.launcher, "--bind-to", "core", "-n", ranks, "env", preload, *command],
+        env=mpi.environment | spinning | settings,
         timeout=900,
     )
 
@@ -79,25 +83,35 @@ def test_instructions(mpi, tmp_path):
 
 
 def test_latency(mpi):
-    command = [program(mpi, "latency"), "9"]
-    runs = [(run(mpi, *command), run(mpi, *command, sluice=False)) for _ in range(21)]
-    preloaded, plain = (Figures(*results) for results in zip(*runs, strict=True))
-    rows = {
-        work: [
-            preloaded.slowdown(work) if work != "Init" else float("nan"),
-            median(preloaded.times(work)) / median(plain.times(work)),
-        ]
-        for work in preloaded.works
-    }
-    table(mpi, "time / bare time", ["in one process", "against a job without Sluice"], rows)
+    """The thread level is fixed for a job, so its cost shows only from job to job."""
+    jobs = {"Sluice": {}, "bare": {"sluice": False}}
+    if mpi.family != "openmpi":
+        multiple = {"MPIR_CVAR_DEFAULT_THREAD_LEVEL": "MPI_THREAD_MULTIPLE"}
+        jobs["bare, THREAD_MULTIPLE"] = jobs["bare"] | multiple
+        jobs["Sluice, no thread"] = {"SLUICE_PROGRESS_THREAD": "off"}
+    results = defaultdict(list)
+    for _ in range(25):
+        for name, options in jobs.items():
+            results[name].append(run(mpi, program(mpi, "latency"), "7", **options))
+    figures = {name: Figures(*runs) for name, runs in results.items()}
+
+    def low_time(job, work):
+        """A virtual machine's cores are at times far apart, which triples all latencies."""
+        return quantiles(figures[job].times(work), n=5)[0]
+
+    works = figures["Sluice"].works
+    rows = {work: [figures["Sluice"].paired_slowdown(work)] for work in works if work != "Init"}
+    table(mpi, "time / bare time, in one job", ["Sluice"], rows)
+    rows = {work: [low_time(job, work) / low_time("bare", work) for job in jobs] for work in works}
+    table(mpi, "time / bare time, from job to job", jobs, rows)
 
 
 def test_bandwidth(mpi, pytestconfig):
-    figures = Figures(run(mpi, program(mpi, "bandwidth"), "5", pytestconfig.option.work))
+    figures = Figures(run(mpi, program(mpi, "bandwidth"), "10", pytestconfig.option.work))
     rows = {
         work: [
-            1 / figures.slowdown(work),
-            median(figures.times(work, "bare")),
+            figures.speed(work),
+            figures.best(work, "bare"),
             figures.memory(work),
             figures.memory(work, "bare"),
         ]
@@ -107,7 +121,7 @@ def test_bandwidth(mpi, pytestconfig):
     table(mpi, "2 GiB", ["speed / bare", "bare s", "MiB added", "bare MiB added"], rows)
     if "Allreduce" in rows:
         loops = {
-            int(kib): median_ratio(figures.times("Allreduce", "bare"), times)
+            int(kib): figures.best("Allreduce", "bare") / min(times)
             for (work, kib, unit), times in figures.values.items()
             if (work, unit) == ("Allreduce loop", "s")
         }
@@ -116,11 +130,11 @@ def test_bandwidth(mpi, pytestconfig):
 
 
 def test_chunks(mpi):
-    figures = Figures(run(mpi, program(mpi, "chunks"), "9", limit="32KiB"))
-    rows = {work: [1 / figures.slowdown(work)] for work in figures.works[:2]}
+    figures = Figures(run(mpi, program(mpi, "chunks"), "15", SLUICE_LIMIT="32KiB"))
+    rows = {work: [figures.speed(work)] for work in figures.works[:2]}
     table(mpi, "256 MiB at a limit of 32 KiB", ["speed / a windowed loop's"], rows)
     rows = {
-        work: [1000 * median(figures.times(work)), figures.memory(work)]
+        work: [1000 * figures.best(work), figures.memory(work)]
         for work in figures.works[2:]
     }
     table(mpi, "a Send at a limit of 32 KiB", ["ms", "MiB added"], rows)
