@@ -123,6 +123,7 @@ def large_count_header() -> Iterator[str]:
     yield "#include <mpi.h>"
     yield "#if MPI_VERSION < 4"
     yield '#ifdef __cplusplus\nextern "C" {\n#endif'
+    yield "typedef void MPI_User_function_c(void*, void*, MPI_Count*, MPI_Datatype*);"
     for function in FUNCTIONS:
         if function.name.endswith("_c"):
             yield f"int MPI_{function.name}({function.signature});"

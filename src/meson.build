@@ -48,6 +48,7 @@ engine_sources = [settings_header] + files(
   'comm/constructors.cpp',
   'datatype/decode.cpp',
   'datatype/large_count.cpp',
+  'datatype/large_types.cpp',
   'datatype/size.cpp',
   'datatype/view.cpp',
   'diagnostics/check.cpp',

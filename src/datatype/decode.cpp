@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/lifetime.hpp"
+#include "datatype/darray.hpp"
 #include "datatype/size.hpp"
 #include "mpi/failure.hpp"
 #include "progress/scheduler.hpp"
@@ -118,33 +119,19 @@ Block decode_subarray(Recipe& recipe, const Block& item, Count extent) {
 
 Block decode_darray(Recipe& recipe, const Block& item, Count extent) {
   recipe.integer();  // The number of processes.
-  Count rank = recipe.integer();
+  const Count rank = recipe.integer();
   const Count dimensions = recipe.integer();
   const auto sizes = recipe.several(dimensions, &Recipe::count);
   const auto distributions = recipe.several(dimensions, &Recipe::integer);
   const auto arguments = recipe.several(dimensions, &Recipe::integer);
   const auto grid = recipe.several(dimensions, &Recipe::integer);
-  std::vector<Count> coordinates(dimensions);
-  for (Count i = dimensions - 1; i >= 0; rank /= grid[i--]) coordinates[i] = rank % grid[i];
-
-  // Every distribution is cyclic with some length of block.
-  const auto block_length = [&](std::size_t i) {
-    const bool given = arguments[i] != MPI_DISTRIBUTE_DFLT_DARG;
-    if (given && distributions[i] != MPI_DISTRIBUTE_NONE) return arguments[i];
-    const bool cyclic =
-        distributions[i] != MPI_DISTRIBUTE_NONE && distributions[i] != MPI_DISTRIBUTE_BLOCK;
-    return cyclic ? 1 : std::max<Count>((sizes[i] + grid[i] - 1) / grid[i], 1);
-  };
+  const auto deals = deals_for(rank, dimensions, sizes, distributions, arguments, grid);
   return decode_array(
       item, extent, sizes, recipe.integer(), [&](std::size_t i, const Block& inner, Count stride) {
-        const Count length = block_length(i);
-        const Count period = length * grid[i];
-        const Count first = length * coordinates[i];
-        const Count ahead = std::max<Count>(sizes[i] - first, 0);
-        const Count cycles = ahead / period;
+        const auto [first, cycles, length, period, rest] = deals[i];
         const Block whole = repeat(repeat(inner, length, stride), cycles, period * stride);
-        const Block rest = repeat(inner, std::min(ahead % period, length), stride);
-        return shifted(sequence({whole, shifted(rest, cycles * period * stride)}), first * stride);
+        const Block last = shifted(repeat(inner, rest, stride), cycles * period * stride);
+        return shifted(sequence({whole, last}), first * stride);
       });
 }
 

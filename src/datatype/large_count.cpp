@@ -1,9 +1,9 @@
 #include "datatype/large_count.hpp"
 
-#include <algorithm>
 #include <array>
+#include <atomic>
 #include <climits>
-#include <optional>
+#include <utility>
 
 #include "datatype/decode.hpp"
 #include "datatype/size.hpp"
@@ -15,93 +15,6 @@ namespace {
 
 // Split buffered sends use none of the attached buffer, so the MPI gets only what an int can say.
 Count attached_beyond_int = 0;
-
-bool fit(auto... values) { return (std::in_range<int>(values) && ...); }
-
-template <class Integer>
-std::optional<std::vector<Integer>> converted(const MPI_Count* values, Count length) {
-  require(length >= 0, MPI_ERR_COUNT);
-  require(values != nullptr || length == 0, MPI_ERR_ARG);
-  const auto fits = [](MPI_Count value) { return std::in_range<Integer>(value); };
-  if (!std::all_of(values, values + length, fits)) return std::nullopt;
-  return std::vector<Integer>(values, values + length);
-}
-
-// `length` items `stride` bytes apart, as whole groups and a remainder.
-MPI_Datatype strided_type(OwnedTypes& owned, Count length, Count stride, MPI_Datatype item) {
-  const auto run = [&](Count items) {
-    return owned.make(real::Type_create_hvector, narrow(items), 1, stride, item);
-  };
-  if (fit(length)) return run(length);
-  constexpr Count kGroup = Count{1} << 30;
-  const Count rest = length % kGroup;
-  const std::array lengths{1, 1};
-  const std::array<MPI_Aint, 2> offsets{0, (length - rest) * stride};
-  const std::array types{strided_type(owned, length / kGroup, kGroup * stride, run(kGroup)),
-                         run(rest)};
-  MPI_Datatype whole = owned.make(real::Type_create_struct, rest != 0 ? 2 : 1, lengths.data(),
-                                  offsets.data(), types.data());
-  // A struct may be padded, which the constructor that it stands for is not.
-  MPI_Count lower_bound = 0;
-  MPI_Count extent = 0;
-  check(real::Type_get_extent_x(item, &lower_bound, &extent));
-  const Count reach = (length - 1) * stride;
-  return owned.make(real::Type_create_resized, whole, lower_bound + std::min<Count>(reach, 0),
-                    extent + std::abs(reach));
-}
-
-int hand_over(OwnedTypes& owned, MPI_Datatype type, MPI_Datatype* made) {
-  *made = owned.release(type);
-  return MPI_SUCCESS;
-}
-
-int make_strided(const Call<args::TypeVector>& call, Count stride) {
-  require(call.length >= 0, MPI_ERR_COUNT);
-  OwnedTypes owned;
-  MPI_Datatype block = contiguous_type(owned, call.block, call.old);
-  return hand_over(owned, strided_type(owned, call.length, stride, block), call.made);
-}
-
-// Any list of blocks, with displacements in units of `unit` bytes.
-int make_list(const auto& call, Count unit, auto block_length, auto block_type) {
-  OwnedTypes owned;
-  std::vector<int> lengths;
-  std::vector<MPI_Aint> offsets;
-  std::vector<MPI_Datatype> types;
-  for (Count i = 0; i < call.length; ++i) {
-    const Count length = block_length(i);
-    lengths.push_back(fit(length) ? narrow(length) : 1);
-    offsets.push_back(call.displacements[i] * unit);
-    types.push_back(fit(length) ? block_type(i) : contiguous_type(owned, length, block_type(i)));
-  }
-  return real::Type_create_struct(narrow(call.length), lengths.data(), offsets.data(), types.data(),
-                                  call.made);
-}
-
-template <class Displacement>
-int make_indexed(const Call<args::TypeIndexed>& call, auto constructor) {
-  const auto blocks = converted<int>(call.blocks, call.length);
-  const auto displacements = converted<Displacement>(call.displacements, call.length);
-  if (blocks && displacements) {
-    return constructor(narrow(call.length), blocks->data(), displacements->data(), call.old,
-                       call.made);
-  }
-  return make_list(
-      call, std::is_same_v<Displacement, int> ? extent_of(call.old) : 1,
-      [&](Count i) { return call.blocks[i]; }, [&](Count) { return call.old; });
-}
-
-template <class Displacement>
-int make_indexed_block(const Call<args::TypeIndexedBlock>& call, auto constructor) {
-  const auto displacements = converted<Displacement>(call.displacements, call.length);
-  if (fit(call.block) && displacements) {
-    return constructor(narrow(call.length), narrow(call.block), displacements->data(), call.old,
-                       call.made);
-  }
-  return make_list(
-      call, std::is_same_v<Displacement, int> ? extent_of(call.old) : 1,
-      [&](Count) { return call.block; }, [&](Count) { return call.old; });
-}
 
 // Has `small` pack or unpack when everything fits an int, and `large` otherwise. With one data
 // representation the MPI's packed form is the plain stream, so the two can be mixed.
@@ -123,82 +36,45 @@ int move_packed(const auto& call, auto small, auto large) {
   return MPI_SUCCESS;
 }
 
-}  // namespace
-
-MPI_Datatype contiguous_type(OwnedTypes& owned, Count length, MPI_Datatype old) {
-  require(length >= 0, MPI_ERR_COUNT);
-  return fit(length) ? owned.make(real::Type_contiguous, narrow(length), old)
-                     : strided_type(owned, length, extent_of(old), old);
-}
-
-int contiguous(Call<args::TypeContiguous> call) {
-  if (fit(call.length)) return real::Type_contiguous(narrow(call.length), call.old, call.made);
-  OwnedTypes owned;
-  return hand_over(owned, contiguous_type(owned, call.length, call.old), call.made);
-}
-
-int vector(Call<args::TypeVector> call) {
-  if (!fit(call.length, call.block, call.stride)) {
-    return make_strided(call, call.stride * extent_of(call.old));
-  }
-  return real::Type_vector(narrow(call.length), narrow(call.block), narrow(call.stride), call.old,
-                           call.made);
-}
-
-int hvector(Call<args::TypeVector> call) {
-  if (!fit(call.length, call.block)) return make_strided(call, call.stride);
-  return real::Type_create_hvector(narrow(call.length), narrow(call.block), call.stride, call.old,
-                                   call.made);
-}
-
-int indexed(Call<args::TypeIndexed> call) { return make_indexed<int>(call, real::Type_indexed); }
-
-int hindexed(Call<args::TypeIndexed> call) {
-  return make_indexed<MPI_Aint>(call, real::Type_create_hindexed);
-}
-
-int indexed_block(Call<args::TypeIndexedBlock> call) {
-  return make_indexed_block<int>(call, real::Type_create_indexed_block);
-}
-
-int hindexed_block(Call<args::TypeIndexedBlock> call) {
-  return make_indexed_block<MPI_Aint>(call, real::Type_create_hindexed_block);
-}
-
-int structure(Call<args::TypeStruct> call) {
+// Calls move(data, length, position) for each run of items.
+int move_external(const auto& call, auto move) {
+  require(call.position != nullptr, MPI_ERR_ARG);
   require(call.length >= 0, MPI_ERR_COUNT);
-  require(call.length == 0 || (call.blocks && call.displacements && call.types), MPI_ERR_ARG);
-  return make_list(
-      call, 1, [&](Count i) { return call.blocks[i]; }, [&](Count i) { return call.types[i]; });
+  require(call.type != MPI_DATATYPE_NULL, MPI_ERR_TYPE);
+  const Count run = std::max<Count>(64 * kMiB / std::max<Count>(size_of(call.type), 1), 1);
+  MPI_Aint position = *call.position;
+  for (const auto [first, last] : Chunks(call.length, run)) {
+    void* const data = pointer_to(address_of(call.buf) + first * extent_of(call.type));
+    pass_on(move(data, narrow(last - first), &position));
+  }
+  *call.position = position;
+  return MPI_SUCCESS;
 }
 
-int subarray(Call<args::TypeSubarray> call) {
-  const auto sizes = converted<int>(call.sizes, call.dimensions);
-  const auto subsizes = converted<int>(call.subsizes, call.dimensions);
-  const auto starts = converted<int>(call.starts, call.dimensions);
-  if (sizes && subsizes && starts) {
-    return real::Type_create_subarray(call.dimensions, sizes->data(), subsizes->data(),
-                                      starts->data(), call.order, call.old, call.made);
-  }
-  require(call.order == MPI_ORDER_C || call.order == MPI_ORDER_FORTRAN, MPI_ERR_ARG);
-  OwnedTypes owned;
-  MPI_Datatype type = call.old;
-  Count stride = extent_of(call.old);
-  MPI_Aint offset = 0;
-  for (int step = 0; step < call.dimensions; ++step) {
-    const int i = call.order == MPI_ORDER_C ? call.dimensions - 1 - step : step;
-    require(sum_or_huge(call.starts[i], call.subsizes[i]) <= call.sizes[i], MPI_ERR_ARG);
-    type = strided_type(owned, call.subsizes[i], stride, type);
-    offset += call.starts[i] * stride;
-    stride *= call.sizes[i];
-  }
-  type = owned.make(real::Type_create_hindexed_block, 1, 1, &offset, type);
-  return real::Type_create_resized(type, 0, stride, call.made);
+// An op's function gets no state, so each of the program's needs an adapter of its own.
+constexpr std::size_t kAdapters = 128;
+std::array<std::atomic<MPI_User_function_c*>, kAdapters> adapted{};
+
+template <std::size_t Index>
+void adapter(void* in, void* inout, int* length, MPI_Datatype* type) {
+  MPI_Count wide = *length;
+  adapted[Index].load()(in, inout, &wide, type);
 }
 
-int resized(Call<args::TypeResized> call) {
-  return real::Type_create_resized(call.old, call.lower_bound, call.extent, call.made);
+MPI_User_function* adapter_for(MPI_User_function_c* function) {
+  static constexpr auto kAll = []<std::size_t... Index>(std::index_sequence<Index...>) {
+    return std::array{adapter<Index>...};
+  }
+  (std::make_index_sequence<kAdapters>());
+  for (std::size_t i = 0; i < kAdapters; ++i) {
+    MPI_User_function_c* held = nullptr;
+    if (adapted[i].compare_exchange_strong(held, function) || held == function) return kAll[i];
+  }
+  throw Failure{MPI_ERR_OP, text("on this MPI, ops can be made of only ", kAdapters,
+                                 " different functions. Use MPI_Op_create for the others.")};
 }
+
+}  // namespace
 
 int size(Call<args::TypeSize> call) { return real::Type_size_x(call.type, call.size); }
 
@@ -208,6 +84,24 @@ int extent(Call<args::TypeExtent> call) {
 
 int true_extent(Call<args::TypeExtent> call) {
   return real::Type_get_true_extent_x(call.type, call.lower_bound, call.extent);
+}
+
+// No type has large counts: those of Sluice's making are built from int constructors.
+int envelope(Call<args::TypeEnvelope> call) {
+  std::array<int, 3> lengths{};
+  auto& [integers, addresses, types] = lengths;
+  pass_on(real::Type_get_envelope(call.type, &integers, &addresses, &types, call.combiner));
+  *call.integers = integers;
+  *call.addresses = addresses;
+  *call.large_counts = 0;
+  *call.types = types;
+  return MPI_SUCCESS;
+}
+
+int contents(Call<args::TypeContents> call) {
+  return real::Type_get_contents(call.type, saturate<int>(call.most_integers),
+                                 saturate<int>(call.most_addresses), saturate<int>(call.most_types),
+                                 call.integers, call.addresses, call.types);
 }
 
 int count(Call<args::GetCount> call) {
@@ -253,6 +147,34 @@ int pack_size(Call<args::PackSize> call) {
       real::Pack_size(fit(bytes) ? saturate<int>(call.length) : 0, call.type, call.comm, &size);
   *call.size = std::max<Count>(size, bytes);
   return result;
+}
+
+int pack_external(Call<args::PackExternal> call) {
+  return move_external(call, [&](void* data, int length, MPI_Aint* position) {
+    return real::Pack_external(call.representation, data, length, call.type, call.packed, call.room,
+                               position);
+  });
+}
+
+int unpack_external(Call<args::UnpackExternal> call) {
+  return move_external(call, [&](void* data, int length, MPI_Aint* position) {
+    return real::Unpack_external(call.representation, call.packed, call.room, position, data,
+                                 length, call.type);
+  });
+}
+
+// The external form has no header and no padding.
+int pack_external_size(Call<args::PackExternalSize> call) {
+  require(call.length >= 0, MPI_ERR_COUNT);
+  MPI_Aint item = 0;
+  pass_on(real::Pack_external_size(call.representation, 1, call.type, &item));
+  *call.size = product_or_huge(call.length, item);
+  return MPI_SUCCESS;
+}
+
+int create_op(Call<args::OpCreate> call) {
+  require(call.function != nullptr, MPI_ERR_ARG);
+  return real::Op_create(adapter_for(call.function), call.commutes, call.made);
 }
 
 int attach_buffer(Call<args::BufferAttach> call) {

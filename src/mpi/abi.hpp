@@ -7,6 +7,9 @@
 #include <mpi.h>
 #endif
 
+// Headers older than MPI 4 lack it.
+using MPI_User_function_c = void(void*, void*, MPI_Count*, MPI_Datatype*);
+
 namespace sluice {
 
 // For working round the faults of one family of MPIs.

@@ -105,6 +105,22 @@ TEST_CASE("ranks with and without small pieces stay in step", "[collectives]") {
   }
 }
 
+TEST_CASE("a long broadcast may be strided on some ranks only", "[collectives]") {
+  constexpr Count kRuns = 17000;
+  if (options.limit < 65536) {
+    return;  // Too many chunks.
+  }
+  const Comm world;
+  const Layout strided = plain(1, Type::made_by("Type_vector", {kRuns, 1000, 1003, MPI_BYTE}));
+  for (const int root : {0, 1}) {
+    const Stream contents = pattern(root, strided.bytes());
+    Buffer data(world.rank == 0 ? strided : plain(strided.bytes()),
+                world.rank == root ? contents : Stream());
+    MPI_Bcast(SPAN(data), root, world);
+    data.expect({contents});
+  }
+}
+
 TEST_CASE("every collective on one process", "[collectives]") {
   run_every_collective(Comm(MPI_COMM_SELF), false, Random().fork(2));
 }

@@ -35,10 +35,67 @@ static void sign_extended_gatherv(void) {
   if (rank == 0) verify_pieces(all, piece, 3);
 }
 
+// Rows of 3 bytes, dealt out five at a time to two processes. The rows outnumber an int.
+static void darray(void) {
+  const MPI_Count sizes[] = {4 * GIB + 3, 3};
+  const int distributions[] = {MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE};
+  const int arguments[] = {5, MPI_DISTRIBUTE_DFLT_DARG};
+  const int grid[] = {2, 1};
+  MPI_Datatype type;
+  MPI_Type_create_darray_c(2, rank, 2, sizes, distributions, arguments, grid, MPI_ORDER_C, MPI_BYTE,
+                           &type);
+  const MPI_Count rows = sizes[0] / 10 * 5 + (rank == 0 ? 5 : 4);
+  MPI_Count size;
+  MPI_Count first;
+  MPI_Count extent;
+  MPI_Type_size_c(type, &size);
+  require(size == 3 * rows, "wrong size");
+  MPI_Type_get_extent_c(type, &first, &extent);
+  require(first == 0 && extent == 3 * sizes[0], "wrong extent");
+  MPI_Type_get_true_extent_c(type, &first, &extent);
+  require(first == (rank == 0 ? 0 : 15), "wrong first byte");
+  require(first + extent == 3 * (sizes[0] - (rank == 0 ? 4 : 0)), "wrong last byte");
+  MPI_Type_free(&type);
+}
+
+static void contents(void) {
+  MPI_Datatype vector;
+  MPI_Type_vector(2, 3, 4, MPI_INT, &vector);
+  MPI_Count lengths[4];
+  int combiner;
+  MPI_Type_get_envelope_c(vector, &lengths[0], &lengths[1], &lengths[2], &lengths[3], &combiner);
+  require(combiner == MPI_COMBINER_VECTOR && lengths[0] == 3 && lengths[2] == 0 && lengths[3] == 1,
+          "wrong envelope");
+  int integers[3];
+  MPI_Datatype old;
+  MPI_Type_get_contents_c(vector, 3, 0, 0, 1, integers, NULL, NULL, &old);
+  require(integers[0] == 2 && integers[2] == 4 && old == MPI_INT, "wrong contents");
+  MPI_Type_free(&vector);
+}
+
+static void external(void) {
+  const MPI_Count length = 2 * GIB + 12345;
+  unsigned char* data = filled_on(0, length, 3);
+  unsigned char* packed = allocate(length);
+  MPI_Count size;
+  MPI_Count position = 0;
+  MPI_Pack_external_size_c("external32", length, MPI_BYTE, &size);
+  require(size == length, "wrong packed size");
+  MPI_Pack_external_c("external32", data, length, MPI_BYTE, packed, size, &position);
+  require(position == length, "wrong position");
+  memset(data, 0, length);
+  position = 0;
+  MPI_Unpack_external_c("external32", packed, size, &position, data, length, MPI_BYTE);
+  verify(data, length, 3);
+}
+
 int main(int argc, char** argv) {
   static const struct Scenario scenarios[] = {
       {"send-and-bcast", 2, send_and_bcast},
       {"sign-extended-gatherv", 3, sign_extended_gatherv},
+      {"darray", 2, darray},
+      {"contents", 1, contents},
+      {"external", 1, external},
       {0},
   };
   return run_scenario(argc, argv, scenarios);

@@ -18,12 +18,15 @@ def program(mpi):
     return mpi.compile(SOURCE, flags=[f"-L{folder}", f"-Wl,-rpath,{folder}", "-lsluice"])
 
 
-def test_the_calls_are_supplied_to_a_program_that_links_sluice(mpi, program):
+@pytest.mark.parametrize(
+    ("scenario", "ranks"), [("send-and-bcast", 2), ("darray", 2), ("contents", 1), ("external", 1)]
+)
+def test_the_calls_are_supplied_to_a_program_that_links_sluice(mpi, program, scenario, ranks):
     if "MPI_Send_c" in mpi.symbols:
         pytest.skip("this MPI has the large-count calls")
     with pytest.raises(RuntimeError, match=r"undefined reference to .MPI_Send_c"):
         mpi.compile(SOURCE)
-    assert_verified(mpi.run([program, "send-and-bcast"], sluice=False), "send-and-bcast")
+    assert_verified(mpi.run([program, scenario], ranks, sluice=False), scenario)
 
 
 def test_displacements_that_were_sign_extended_are_repaired(mpi, program):

@@ -107,6 +107,23 @@ TEST_CASE("unpacking writes the data and leaves the gaps", "[layout]") {
   CHECK(packed == "bcde");
 }
 
+TEST_CASE("a copy between layouts keeps the order of the stream", "[layout]") {
+  constexpr Count kBytes = Count{3} * 7 * 20000;
+  std::vector<char> sent(2 * kBytes);
+  std::iota(sent.begin(), sent.end(), 0);
+  std::vector<char> copied(2 * kBytes);
+  std::vector<char> expected(2 * kBytes);
+  const auto sevens = [](char* memory) {
+    return repeat(bytes_at(address_of(memory), 7), kBytes / 7, 9);
+  };
+  const Block threes = repeat(bytes_at(address_of(sent.data()), 3), kBytes / 3, 5);
+  const Scratch stream(kBytes);
+  pack(threes, stream.data());
+  unpack(stream.data(), sevens(expected.data()));
+  copy(threes, sevens(copied.data()));
+  CHECK((copied == expected));
+}
+
 TEST_CASE("elements are never cut", "[layout]") {
   const Block doubles = repeat(element(1, 8, 8), 3, 8);
   const Block mixed = repeat(sequence({doubles, shifted(element(2, 4, 4), 24)}), 10, 32);
