@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What demo, test and lint share: installing what is missing, and building.
+# What the scripts here share: installing what is missing, and building.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 

@@ -193,7 +193,7 @@ void unpack(const void* packed, const Block& destination) {
   });
 }
 
-// Lists the source's runs a stretch at a time, which bounds the list.
+// Lists the source's runs a stretch at a time, which bounds the list and suits memcpy.
 void copy(const Block& source, const Block& destination) {
   std::vector<Span> runs;
   for (const auto [first, last] : Chunks(source.size(), 256 * kKiB)) {

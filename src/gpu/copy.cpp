@@ -143,10 +143,10 @@ void unpack(const void* packed, const Block& destination) {
 }
 
 void copy(const Block& source, const Block& destination) {
-  if (destination.is_dense() && !is_on_device(destination)) {
-    return gpu::pack(source, pointer_to(destination.offset));
+  if (!is_on_device(destination)) {
+    if (!is_on_device(source)) return sluice::copy(source, destination);
+    if (destination.is_dense()) return gpu::pack(source, pointer_to(destination.offset));
   }
-  if (!is_on_device(source) && !is_on_device(destination)) return sluice::copy(source, destination);
   for (const auto [first, last] : Chunks(source.size(), kMiB)) {
     gpu::unpack(copy_of(slice(source, first, last)).data(), slice(destination, first, last));
   }

@@ -90,7 +90,9 @@ bool progress(Caller caller) {
 
   const Lock lock;
   self.caller = caller;
-  Pending::test_all();
+  // Open MPI does not poll in a test that finds something complete. Receives that complete as they
+  // are posted would then keep this rank from ever learning that its sends have.
+  if (Pending::test_all() && kIsOpenMpi) Pending::test_all();
   const bool advanced = resume_ready_tasks();
   if (advanced) {
     self.spawned.remove_if(has_ended);
@@ -145,7 +147,7 @@ void Pending::cancel() {
   if (!done()) real::Cancel(&scheduler().requests[*index_]);
 }
 
-void Pending::test_all() {
+bool Pending::test_all() {
   // Copies, because the MPI may call back into Sluice and add requests meanwhile.
   struct Round {
     std::vector<MPI_Request> requests;
@@ -157,7 +159,7 @@ void Pending::test_all() {
   owners = scheduler().owners;
   if (owners.empty() || scheduler().caller == Caller::mpich_hook) {
     for (Pending* owner : owners) owner->test();
-    return;
+    return in_flight() < owners.size();
   }
   requests = scheduler().requests;
   indices.resize(requests.size());
@@ -168,6 +170,7 @@ void Pending::test_all() {
   for (int i = 0; i < completed; ++i) {
     owners[indices[i]]->settle(statuses[i], result == MPI_SUCCESS ? result : statuses[i].MPI_ERROR);
   }
+  return completed > 0;
 }
 
 void Pending::watch(MPI_Request request) {

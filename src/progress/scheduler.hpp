@@ -141,7 +141,8 @@ class Pending : Immovable {
   // Needs no Lock.
   static std::size_t in_flight() { return in_flight_.load(std::memory_order_relaxed); }
 
-  static void test_all();
+  // Returns whether any was complete.
+  static bool test_all();
 
  private:
   void watch(MPI_Request request);

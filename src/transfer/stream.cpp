@@ -26,8 +26,11 @@ int chunk_for(const Channel& channel, const Block& data) {
 // The chunks in flight.
 class ChunkWindow {
  public:
-  // Enough chunks to hide a round trip, but few enough bytes for an MPI that packs each of them.
-  explicit ChunkWindow(Count chunk) : depth_(std::clamp<Count>(16 * kMiB / chunk, 2, 64)) {}
+  // Enough to hide a round trip, but few enough bytes for an MPI that packs each chunk.
+  static constexpr Count kBytes = 16 * kMiB;
+
+  explicit ChunkWindow(Count chunk, Count bytes = kBytes)
+      : depth_(std::clamp<Count>(bytes / chunk, 2, 64)) {}
 
   [[nodiscard]] bool is_closed_by_next() const { return (added_ + 1) % depth_ == 0; }
 
@@ -145,7 +148,10 @@ void Proposal::tell(Notice::Kind kind) {
 Task Proposal::send() {
   const Notice answer = *replies.answer;
   std::exception_ptr failure;
-  ChunkWindow window(answer.chunk);
+  // What needs no copy is offered further ahead, so that the receiver can go on fetching chunks
+  // while this rank is busy with those of its own receives.
+  const bool is_copied = !data.is_dense() || gpu::must_stage(data, gpu::Path::ordinary);
+  ChunkWindow window(answer.chunk, (is_copied ? 1 : 3) * ChunkWindow::kBytes);
   std::list<Outbound> unsent;
   for (const Chunks::Range range : Chunks(answer.bytes, answer.chunk)) {
     co_await window.make_room();

@@ -94,7 +94,7 @@ static void contest_transfers(const char* layout, int items, MPI_Datatype item) 
 }
 
 static void contest_allreduce(void) {
-  for (int turn = 0; turn < turns / 2; ++turn) {
+  for (int turn = 0; turn < turns / 3; ++turn) {
     measure("Allreduce", allreduce, &sluice);
     measure("Allreduce", allreduce, &bare);
     for (int kib = 16; kib <= 1 << 16; kib *= 4) {

@@ -1,7 +1,4 @@
-"""Prints the tables of docs/performance.md. These are benchmarks, which no test run collects.
-
-On an idle machine: scripts/test -- -qs tests/bench/measure.py [-k NAME]
-"""
+"""Prints the tables of docs/performance.md. No test run collects these: scripts/bench runs them."""
 
 import re
 from collections import defaultdict
@@ -10,8 +7,10 @@ from statistics import median, quantiles
 
 import pytest
 from harness import Transport, execute
+from plot import Curve, draw
 
 HERE = Path(__file__).parent
+LOOP = "Allreduce loop"
 
 
 class Figures:
@@ -30,17 +29,10 @@ class Figures:
     def memory(self, work, side="Sluice"):
         return max(self.values[work, side, "MiB"])
 
-    def best(self, work, side="Sluice"):
-        """Whatever else the machine does can only add time."""
-        return min(self.times(work, side))
-
-    def speed(self, work):
-        return self.best(work, "bare") / self.best(work)
-
-    def paired_slowdown(self, work):
-        """Turn by turn, for work so short that both sides meet the machine in the same state."""
-        turns = zip(self.times(work), self.times(work, "bare"), strict=True)
-        return median(own / bare for own, bare in turns)
+    def speed(self, work, side="Sluice", rival=None):
+        """The median turn by turn, so that a slow spell of the machine's weighs on both sides."""
+        turns = zip(self.times(rival or work, "bare"), self.times(work, side), strict=True)
+        return median(bare / own for bare, own in turns)
 
 
 def table(mpi, title, columns, rows):
@@ -100,31 +92,37 @@ def test_latency(mpi):
         return quantiles(figures[job].times(work), n=5)[0]
 
     works = figures["Sluice"].works
-    rows = {work: [figures["Sluice"].paired_slowdown(work)] for work in works if work != "Init"}
+    rows = {work: [1 / figures["Sluice"].speed(work)] for work in works if work != "Init"}
     table(mpi, "time / bare time, in one job", ["Sluice"], rows)
     rows = {work: [low_time(job, work) / low_time("bare", work) for job in jobs] for work in works}
     table(mpi, "time / bare time, from job to job", jobs, rows)
 
 
-def test_bandwidth(mpi, pytestconfig):
-    figures = Figures(run(mpi, program(mpi, "bandwidth"), "10", pytestconfig.option.work))
+@pytest.fixture(scope="session")
+def curves(build):
+    curves = {}
+    yield curves
+    if curves:
+        draw(curves, build.folder / "allreduce.svg")
+
+
+def test_bandwidth(mpi, curves, pytestconfig):
+    figures = Figures(run(mpi, program(mpi, "bandwidth"), "14", pytestconfig.option.work))
     rows = {
         work: [
             figures.speed(work),
-            figures.best(work, "bare"),
+            median(figures.times(work, "bare")),
             figures.memory(work),
             figures.memory(work, "bare"),
         ]
         for work in figures.works
-        if work != "Allreduce loop"
+        if work != LOOP
     }
     table(mpi, "2 GiB", ["speed / bare", "bare s", "MiB added", "bare MiB added"], rows)
     if "Allreduce" in rows:
-        loops = {
-            int(kib): figures.best("Allreduce", "bare") / min(times)
-            for (work, kib, unit), times in figures.values.items()
-            if (work, unit) == ("Allreduce loop", "s")
-        }
+        sizes = [int(side) for work, side, unit in figures.values if (work, unit) == (LOOP, "s")]
+        loops = {kib: figures.speed(LOOP, str(kib), "Allreduce") for kib in sizes}
+        curves[mpi.name] = Curve(loops, figures.speed("Allreduce"))
         rows = {f"{kib} KiB": [speed] for kib, speed in loops.items()}
         table(mpi, "a hand-written Allreduce loop", ["speed / bare"], rows)
 
@@ -134,7 +132,7 @@ def test_chunks(mpi):
     rows = {work: [figures.speed(work)] for work in figures.works[:2]}
     table(mpi, "256 MiB at a limit of 32 KiB", ["speed / a windowed loop's"], rows)
     rows = {
-        work: [1000 * figures.best(work), figures.memory(work)]
+        work: [1000 * median(figures.times(work)), figures.memory(work)]
         for work in figures.works[2:]
     }
     table(mpi, "a Send at a limit of 32 KiB", ["ms", "MiB added"], rows)

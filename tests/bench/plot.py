@@ -1,0 +1,34 @@
+"""Draws the plot of docs/performance.md with gnuplot."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Curve:
+    """Speeds relative to the bare call."""
+
+    loops: dict[int, float]  # By KiB in each call.
+    sluice: float
+
+
+def draw(curves: dict[str, Curve], path: Path) -> None:
+    script = [
+        "set terminal svg size 720,360 font 'sans,13' background 'white'",
+        f"set output '{path}'",
+        "set title 'Allreduce of 2 GiB on 2 ranks'",
+        "set xlabel 'Bytes in each call of a hand-written loop'",
+        "set ylabel 'Speed, times the bare call'",
+        "set logscale x 4; set format x '%.0b %BB'; set yrange [0:]",
+        "set grid ytics; set key outside right",
+    ]
+    lines = []
+    for colour, (name, curve) in enumerate(curves.items(), 1):
+        points = [f"{kib * 1024} {speed}" for kib, speed in curve.loops.items()]
+        script += [f"$loop{colour} << END", *points, "END"]
+        mpi = name.removeprefix("debian-")
+        lines.append(f"$loop{colour} with linespoints lc {colour} pt 7 title '{mpi}: loop'")
+        lines.append(f"{curve.sluice} lc {colour} dt 2 lw 2 title '{mpi}: Sluice'")
+    script.append("plot " + ", ".join(lines))
+    subprocess.run(["gnuplot"], input="\n".join(script), text=True, check=True)
