@@ -27,6 +27,8 @@ class FileCall final : public Relay {
 
   using Relay::finish_real_call;
 
+  [[nodiscard]] bool is_file_access() const override { return true; }
+
  private:
   void real_call_completed(const MPI_Status& status) override {
     status_ = status;

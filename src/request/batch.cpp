@@ -112,16 +112,22 @@ int Batch::test_any(int* index, int* flag, MPI_Status* status) {
 }
 
 int Batch::test_all(int* flag, MPI_Status* statuses, bool may_block) {
-  // Every one is tested, since a file request advances no other way.
+  // A file request advances only when it is tested. ROMIO then starts further collectives, which
+  // match only if all ranks advance the same request. So a wait takes them in turn, like MPICH's.
   *flag = 1;
+  bool awaits_file = false;
   for (const Active& active : active_) {
-    if (!active.operation->test(Operation::Company::in_array)) *flag = 0;
+    const bool takes_turns = may_block && active.operation->is_file_access();
+    if (takes_turns && awaits_file) continue;
+    if (active.operation->test(Operation::Company::in_array)) continue;
+    *flag = 0;
+    if (takes_turns) awaits_file = true;
   }
   if (*flag == 0) return MPI_SUCCESS;
   const auto test = choose(effect_, real::Testall, real::Request_get_status_all, peek_at_all);
   // MPICH 4.0's Testall fails on a partitioned request that its Waitall takes.
   int result = may_block && needs_no_rounds() ? real::Waitall(length_, for_mpi(), statuses)
-                                                     : test(length_, for_mpi(), flag, statuses);
+                                              : test(length_, for_mpi(), flag, statuses);
   if (failed_outright(result) || (*flag == 0 && result == MPI_SUCCESS)) return result;
   for (Active& active : active_) {
     const int error = conclude(active, status_at(statuses, active.index));

@@ -28,6 +28,7 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   bool test(Company company = Company::alone);
   void cancel();
   [[nodiscard]] bool is_active() const { return is_active_; }
+  [[nodiscard]] virtual bool is_file_access() const { return false; }
 
   // For when the program frees the request, which then goes on by itself. Returns whether it has
   // taken charge of the real request.

@@ -25,13 +25,13 @@ Stream file_contents() {
 // Starts as `contents`, and is open on all ranks.
 class File {
  public:
-  File(const Comm& comm, const Stream& contents) : comm_(comm) {
+  File(const Comm& comm, const Stream& contents, MPI_Info hints = MPI_INFO_NULL) : comm_(comm) {
     MPI_Barrier(comm);
     if (comm.rank == 0) {
       std::ofstream(kPath, std::ios::binary) << contents;
     }
     MPI_Barrier(comm);
-    MPI_File_open(comm, kPath, MPI_MODE_RDWR, MPI_INFO_NULL, &handle);
+    MPI_File_open(comm, kPath, MPI_MODE_RDWR, hints, &handle);
   }
 
   // `way` is the name of a call, with # for its verb.
@@ -211,4 +211,25 @@ TEST_CASE("external32 converts the elements of a split write", "[files]") {
   MPI_Pack_external("external32", out.packed().data(), out.count(), MPI_INT, big_endian.data(),
                     4 * ints, &position);
   REQUIRE(file.close().compare(4 * ints * world.rank, 4 * ints, big_endian) == 0);
+}
+
+TEST_CASE("one Waitall completes many collective writes to a file", "[files]") {
+  constexpr int kWrites = 32;
+  const Comm comm = Comm::duplicate();
+  MPI_Info hints = MPI_INFO_NULL;
+  MPI_Info_create(&hints);
+  MPI_Info_set(hints, "romio_cb_write", "enable");  // Even an empty call then has several stages.
+  File file(comm, {}, hints);
+  MPI_Info_free(&hints);
+  const Count each = options.limit + 1;
+  Stream contents = pattern(1, each * kWrites * comm.size);
+  std::vector<MPI_Request> requests(kWrites);
+  for (int i = 0; i < kWrites; ++i) {
+    const Count offset = each * (i * comm.size + comm.rank);
+    call("File_iwrite_at_all",
+         {file.handle, offset, contents.data() + offset, each, MPI_BYTE, &requests[i]});
+  }
+  wait_for(requests);
+  const bool is_intact = file.close() == contents;
+  CHECK(is_intact);
 }
