@@ -14,7 +14,7 @@ GROUPS = {
     "collective": "Collectives",
     "rma": "One-sided",
     "file": "Files",
-    "large_count": "Large counts in datatypes, statuses and buffers",
+    "large_count": "Large counts in calls that move no data",
     "request": "Requests, and objects that they may need",
     "comm": "Communicators",
     "lifecycle": "Start and end",

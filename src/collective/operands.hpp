@@ -16,6 +16,7 @@ struct Operands {
   MPI_Datatype type{};
   MPI_Op op{};
   Count extent = 0;
+  Block item;
 
   bool contributes = true;
   Count items_received = 0;
@@ -28,7 +29,7 @@ struct Operands {
   }
 
   [[nodiscard]] Block items_at(const void* vector, Count items) const {
-    return layout_of(address_of(vector), items, type);
+    return shifted(repeat(item, items, extent), address_of(vector));
   }
 
   [[nodiscard]] Block inputs() const { return items_at(input, contributes ? count : 0); }

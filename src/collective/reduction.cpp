@@ -15,7 +15,6 @@ Reduction::Reduction(const CallInfo& its_call, Venue venue, Operands operands, G
       operands_(std::move(operands)),
       goal_(goal),
       root_(root),
-      item_(layout_of(Count{0}, std::min<Count>(operands_.count, 1), operands_.type)),
       run_length_(std::min(operands_.run_length(kRunBytes), operands_.count)) {
   // The op gets the program's own handle, which it may compare with those that it knows.
   pins.emplace_back(Pin::Kind::datatype, operands_.type);
@@ -23,7 +22,8 @@ Reduction::Reduction(const CallInfo& its_call, Venue venue, Operands operands, G
 }
 
 Count Reduction::bytes_to_move() const {
-  return item_.size() > 0 ? operands_.count * item_.size() : -1;
+  const Count bytes = operands_.count * operands_.item.size();
+  return bytes > 0 ? bytes : -1;
 }
 
 Task Reduction::transfer() {
@@ -50,17 +50,17 @@ Task Reduction::transfer() {
 Task Reduction::fold() {
   const TreeNode node(shape().size, shape().rank);
   // The op runs on the host.
-  if (!node.children.empty() && gpu::is_on_device(items_at(partial_, run_items()))) {
+  if (!node.children.empty() && gpu::is_on_device(run_at(partial_))) {
     move_to_workspace();
   }
   for (const Count child : node.children) {
     void* const higher = workspace_other_than(partial_);
-    co_await route_.receive(member(narrow(child)), items_at(higher, run_items()));
+    co_await route_.receive(member(narrow(child)), run_at(higher));
     combine(partial_, higher);
     partial_ = higher;
   }
   if (node.parent) {
-    co_await route_.send(member(narrow(*node.parent)), items_at(partial_, run_items()));
+    co_await route_.send(member(narrow(*node.parent)), run_at(partial_));
   }
 }
 
@@ -72,10 +72,10 @@ Task Reduction::accumulate_prefix() {
     void* const lower = workspace_other_than(own);
     Task receiving;
     if (rank >= step) {
-      receiving = route_.receive(member(narrow(rank - step)), items_at(lower, run_items()));
+      receiving = route_.receive(member(narrow(rank - step)), run_at(lower));
     }
     if (rank + step < shape().size) {
-      co_await route_.send(member(narrow(rank + step)), items_at(own, run_items()));
+      co_await route_.send(member(narrow(rank + step)), run_at(own));
     }
     co_await receiving;
     if (rank >= step) combine(lower, own);
@@ -84,20 +84,19 @@ Task Reduction::accumulate_prefix() {
 
 Task Reduction::swap_between_groups() {
   void* const theirs = workspace_other_than(partial_);
-  co_await route_.exchange(peer(0), items_at(partial_, run_items()), peer(0),
-                           items_at(theirs, run_items()));
+  co_await route_.exchange(peer(0), run_at(partial_), peer(0), run_at(theirs));
   partial_ = theirs;
 }
 
 Task Reduction::deliver_to_root() {
   if (!shape().is_inter) return hand_over(0, partial_, root_, run_output(), run_items());
-  if (root_ == MPI_ROOT) return route_.receive(peer(0), items_at(run_output(), run_items()));
-  return shape().rank == 0 ? route_.send(peer(root_), items_at(partial_, run_items())) : Task();
+  if (root_ == MPI_ROOT) return route_.receive(peer(0), run_at(run_output()));
+  return shape().rank == 0 ? route_.send(peer(root_), run_at(partial_)) : Task();
 }
 
 Task Reduction::deliver_to_everyone() {
   co_await hand_over(0, partial_, 0, run_output(), run_items());
-  co_await spread(items_at(run_output(), run_items()), 0);
+  co_await spread(run_at(run_output()), 0);
 }
 
 Task Reduction::deliver_shares() {
@@ -127,20 +126,16 @@ Task Reduction::hand_over(int holder, const void* from, int owner, void* to, Cou
   const bool holds = shape().rank == holder;
   const bool owns = shape().rank == owner;
   if (holds && owns) {
-    if (from != to) gpu::copy(items_at(from, items), items_at(to, items));
+    if (from != to) gpu::copy(operands_.items_at(from, items), operands_.items_at(to, items));
     return {};
   }
-  if (holds) return route_.send(member(owner), items_at(from, items));
-  return owns ? route_.receive(member(holder), items_at(to, items)) : Task();
-}
-
-Block Reduction::items_at(const void* vector, Count items) const {
-  return shifted(repeat(item_, items, operands_.extent), address_of(vector));
+  if (holds) return route_.send(member(owner), operands_.items_at(from, items));
+  return owns ? route_.receive(member(holder), operands_.items_at(to, items)) : Task();
 }
 
 void* Reduction::move_to_workspace() {
   void* const workspace = workspace_other_than(nullptr);
-  gpu::copy(items_at(partial_, run_items()), items_at(workspace, run_items()));
+  gpu::copy(run_at(partial_), run_at(workspace));
   partial_ = workspace;
   return workspace;
 }

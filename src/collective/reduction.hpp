@@ -34,8 +34,10 @@ class Reduction final : public Schedule {
   Task deliver_prefix();
   Task hand_over(int holder, const void* from, int owner, void* to, Count items);
 
-  [[nodiscard]] Block items_at(const void* vector, Count items) const;
   [[nodiscard]] Count run_items() const { return run_.last - run_.first; }
+  [[nodiscard]] Block run_at(const void* vector) const {
+    return operands_.items_at(vector, run_items());
+  }
   [[nodiscard]] void* run_output() const { return operands_.at(operands_.output, run_.first); }
   void* move_to_workspace();
   void* workspace_other_than(const void* vector);
@@ -44,7 +46,6 @@ class Reduction final : public Schedule {
   Operands operands_;
   Goal goal_;
   int root_;
-  Block item_;
   Count run_length_;
 
   Chunks::Range run_{};

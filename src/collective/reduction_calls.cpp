@@ -39,6 +39,7 @@ Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
           call.type,
           call.op,
           extent_of(call.type),
+          layout_of(Count{0}, std::min<Count>(count, 1), call.type),
           role.contributes,
           role.items_received};
 }
@@ -211,7 +212,7 @@ int barrier(Call<args::Barrier> call) {
   return unless_small(call, [&](Venue venue) {
     Scratch byte(1);
     *static_cast<char*>(byte.data()) = 0;
-    const Operands operands{byte.data(), byte.data(), 1, MPI_BYTE, MPI_BOR, 1};
+    const Operands operands{byte.data(), byte.data(), 1, MPI_BYTE, MPI_BOR, 1, bytes_at(0, 1)};
     const auto reduction =
         std::make_shared<Reduction>(call, std::move(venue), operands, Goal::everyone);
     reduction->own_operands = std::move(byte);

@@ -172,6 +172,20 @@ int pack_external_size(Call<args::PackExternalSize> call) {
   return MPI_SUCCESS;
 }
 
+int extent_in_file(Call<args::FileTypeExtent> call) {
+  MPI_Aint extent = 0;
+  pass_on(real::File_get_type_extent(call.file, call.type, &extent));
+  *call.extent = extent;
+  return MPI_SUCCESS;
+}
+
+int query_shared(Call<args::WinSharedQuery> call) {
+  int unit = 0;
+  pass_on(real::Win_shared_query(call.win, call.rank, call.size, &unit, call.address));
+  *call.displacement_unit = unit;
+  return MPI_SUCCESS;
+}
+
 int create_op(Call<args::OpCreate> call) {
   require(call.function != nullptr, MPI_ERR_ARG);
   return real::Op_create(adapter_for(call.function), call.commutes, call.made);

@@ -1,4 +1,4 @@
-// The large-count calls on datatypes, statuses and ops, for MPIs that lack them. Arguments that fit
+// The large-count calls that move no data, for MPIs that lack them. Arguments that fit
 // an int go to the int constructor, so that the type decodes as the program made it.
 #pragma once
 
@@ -42,6 +42,8 @@ int pack_external(Call<args::PackExternal> call);
 int unpack_external(Call<args::UnpackExternal> call);
 int pack_external_size(Call<args::PackExternalSize> call);
 
+int extent_in_file(Call<args::FileTypeExtent> call);
+int query_shared(Call<args::WinSharedQuery> call);
 int create_op(Call<args::OpCreate> call);
 int attach_buffer(Call<args::BufferAttach> call);
 int detach_buffer(Call<args::BufferDetach> call);

@@ -73,6 +73,26 @@ static void contents(void) {
   MPI_Type_free(&vector);
 }
 
+static void queries(void) {
+  MPI_Win window;
+  int* own;
+  MPI_Win_allocate_shared_c(12, 4, MPI_INFO_NULL, MPI_COMM_WORLD, &own, &window);
+  MPI_Aint size;
+  MPI_Aint unit;
+  int* found;
+  MPI_Win_shared_query_c(window, rank, &size, &unit, &found);
+  require(size == 12 && unit == 4 && found == own, "wrong segment");
+  MPI_Win_free(&window);
+
+  MPI_File file;
+  MPI_Count extent;
+  MPI_File_open(MPI_COMM_SELF, "extent", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                MPI_INFO_NULL, &file);
+  MPI_File_get_type_extent_c(file, MPI_DOUBLE, &extent);
+  require(extent == sizeof(double), "wrong extent in the file");
+  MPI_File_close(&file);
+}
+
 static void external(void) {
   const MPI_Count length = 2 * GIB + 12345;
   unsigned char* data = filled_on(0, length, 3);
@@ -95,6 +115,7 @@ int main(int argc, char** argv) {
       {"sign-extended-gatherv", 3, sign_extended_gatherv},
       {"darray", 2, darray},
       {"contents", 1, contents},
+      {"queries", 1, queries},
       {"external", 1, external},
       {0},
   };

@@ -8,6 +8,7 @@ from outcomes import assert_fails, assert_repaired, assert_verified
 pytestmark = pytest.mark.big
 
 SOURCE = Path(__file__).with_name("large_count.c")
+RANKS = {"send-and-bcast": 2, "darray": 2, "contents": 1, "queries": 1, "external": 1}
 
 
 @pytest.fixture
@@ -18,15 +19,14 @@ def program(mpi):
     return mpi.compile(SOURCE, flags=[f"-L{folder}", f"-Wl,-rpath,{folder}", "-lsluice"])
 
 
-@pytest.mark.parametrize(
-    ("scenario", "ranks"), [("send-and-bcast", 2), ("darray", 2), ("contents", 1), ("external", 1)]
-)
-def test_the_calls_are_supplied_to_a_program_that_links_sluice(mpi, program, scenario, ranks):
+@pytest.mark.parametrize("scenario", RANKS)
+def test_the_calls_are_supplied_to_a_program_that_links_sluice(mpi, program, scenario, tmp_path):
     if "MPI_Send_c" in mpi.symbols:
         pytest.skip("this MPI has the large-count calls")
     with pytest.raises(RuntimeError, match=r"undefined reference to .MPI_Send_c"):
         mpi.compile(SOURCE)
-    assert_verified(mpi.run([program, scenario], ranks, sluice=False), scenario)
+    result = mpi.run([program, scenario], RANKS[scenario], sluice=False, cwd=tmp_path)
+    assert_verified(result, scenario)
 
 
 def test_displacements_that_were_sign_extended_are_repaired(mpi, program):
