@@ -12,16 +12,22 @@ MPI_Status* status_at(MPI_Status* statuses, int index) {
   return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : statuses + index;
 }
 
+// Open MPI's Request_get_status leaves the error field of a null request's status as it was.
+void make_empty(MPI_Status* status) {
+  if (status != MPI_STATUS_IGNORE) *status = empty_status();
+}
+
 // The next three stand in on MPIs older than 4.1. Request_get_status cannot tell an inactive
 // persistent request from a complete one, so they count it as complete.
 int peek_at_any(int length, MPI_Request* handles, int* index, int* flag, MPI_Status* status) {
   *index = MPI_UNDEFINED;
-  pass_on(real::Request_get_status(MPI_REQUEST_NULL, flag, status));
+  *flag = 1;
   for (int i = 0; i < length && *index == MPI_UNDEFINED; ++i) {
     if (handles[i] == MPI_REQUEST_NULL) continue;
     pass_on(real::Request_get_status(handles[i], flag, status));
     if (*flag != 0) *index = i;
   }
+  if (*flag != 0 && *index == MPI_UNDEFINED) make_empty(status);
   return MPI_SUCCESS;
 }
 
@@ -29,6 +35,7 @@ int peek_at_all(int length, MPI_Request* handles, int* flag, MPI_Status* statuse
   *flag = 1;
   for (int i = 0; i < length && *flag != 0; ++i) {
     pass_on(real::Request_get_status(handles[i], flag, status_at(statuses, i)));
+    if (handles[i] == MPI_REQUEST_NULL) make_empty(status_at(statuses, i));
   }
   return MPI_SUCCESS;
 }

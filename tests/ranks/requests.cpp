@@ -281,3 +281,19 @@ TEST_CASE("hundreds of split messages can be pending at once", "[requests]") {
     in[i].expect({pattern(i, size)});
   }
 }
+
+TEST_CASE("a look at any of several null requests gives an empty status", "[requests]") {
+  if (!available("Request_get_status_any")) {
+    return;
+  }
+  Requests requests(3, MPI_REQUEST_NULL);
+  MPI_Status status{};
+  status.MPI_ERROR = MPI_ERR_OTHER;
+  int index = 0;
+  int flag = 0;
+  call("Request_get_status_any", {3, requests.data(), &index, &flag, &status});
+  CHECK(flag != 0);
+  CHECK(index == MPI_UNDEFINED);
+  CHECK(status.MPI_ERROR == MPI_SUCCESS);
+  expect_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+}
