@@ -55,9 +55,10 @@ bool needs_no_engine(const Call<Args>& call) {
 }
 
 template <class Args>
-[[gnu::noinline]] int dispatch(const Call<Args>& call, int (*engine)(Call<Args>)) {
+[[gnu::noinline]] int dispatch(const Call<Args>& call, int (*engine)(Call<Args>),
+                               bool has_fast_path) {
   try {
-    if (needs_no_engine(call) || is_only_checked(call)) return call.forward();
+    if ((has_fast_path && needs_no_engine(call)) || is_only_checked(call)) return call.forward();
     const InEngine in_engine(call.name);
     return engine(call);
   } catch (const Unsplittable& reason) {

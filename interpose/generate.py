@@ -79,7 +79,8 @@ def entry(function: Function) -> Iterator[str]:
     info = f'{{.name = "MPI_{name}", .form = Form::{function.form}, .support = {support}{extra}}}'
     yield f"[[gnu::noinline]] int engine_{name}({function.signature}) {{"
     yield f"  return dispatch<args::{family.struct}>("
-    yield f"      {{{info}, {packed_arguments(family)}, forward_{name}}}, {family.engine});"
+    yield f"      {{{info}, {packed_arguments(family)}, forward_{name}}}, {family.engine},"
+    yield f"      {str(bool(family.fast)).lower()});"
     yield "}"
     yield f"int entry_{name}({function.signature}) {{"
     # Every rank must number its persistent collectives, small ones too.

@@ -28,7 +28,7 @@ void Movement::extract_large_pieces() {
   }
   const Count smallest = smallest_large_piece();
   out.extract_large(smallest, refusal_.error != MPI_SUCCESS);
-  in.extract_large(smallest, refusal_.error != MPI_SUCCESS);
+  in.extract_large(smallest, refusal_.error != MPI_SUCCESS, pattern == Pattern::swap);
   if (pattern == Pattern::swap && call.support != Support::none) {
     in.keep_from_being_empty(shape().rank);
   }

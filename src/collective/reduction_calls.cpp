@@ -44,10 +44,17 @@ Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
           role.items_received};
 }
 
-// MPICH 5 overruns its temporaries for a type whose data starts below its origin.
+// MPICH 5 overruns its temporaries for a type whose data starts below its origin, and MVAPICH 4
+// aborts on a short vector if the op does not commute.
+bool suits_every_mpi(MPI_Datatype type, MPI_Op op) {
+  int commutes = 0;
+  check(real::Op_commutative(op, &commutes));
+  return commutes != 0 && span_of(0, 1, type).first >= 0;
+}
+
 bool can_use_real_chunks(const auto& call, const Communicator& comm) {
   return call.form == Form::blocking && !comm.shape.is_inter &&
-         size_of(call.type) <= comm.limit() && span_of(0, 1, call.type).first >= 0;
+         size_of(call.type) <= comm.limit() && suits_every_mpi(call.type, call.op);
 }
 
 // Points the buffers of a call over `items` of the operands to shadows, where they need them.

@@ -39,7 +39,7 @@ class Side {
 
   // Takes the pieces of `smallest` bytes or more out of the call's arguments. A side that was
   // refused keeps the MPI away from the program's buffer altogether.
-  void extract_large(Count smallest, bool is_refused);
+  void extract_large(Count smallest, bool is_refused, bool is_swapped = false);
 
   // For an in-place exchange that has no small piece left: names one byte as the rank's own piece,
   // which moves nowhere. Open MPI 4 forgets to number a nonblocking call that has no data at all,

@@ -50,7 +50,9 @@ template <class Args>
 int make_real_call(Call<Args> call, Access direction, Count bytes_in_chunks = 0) {
   const auto relay = std::make_shared<FileCall>(call, bytes_in_chunks);
   add_shadow(relay->shadows, call.buf, layout_of(call.buf, call.count, call.type), direction);
-  if (bytes_in_chunks == 0 && relay->shadows.bytes() == 0) return call.forward();
+  // ROMIO's requests advance only when tested, so a Waitall must know them from messages.
+  const bool is_tracked = call.form == Form::nonblocking && !kIsOpenMpi;
+  if (bytes_in_chunks == 0 && relay->shadows.bytes() == 0 && !is_tracked) return call.forward();
   if (call.form != Form::begin) return relay->run(call);
   relay->shadows.fetch();
   pass_on(call.forward());

@@ -45,6 +45,9 @@ constexpr std::array kBugs{
     Bug{"mpich-3.*", "Iscatterv on * with null types"},
     Bug{"* over ofi", "* with @(derived types|pairs)"},
     Bug{"* over ofi", "random messages between jobs"},
+    Bug{"intel-*", "file view with holes"},
+    Bug{"mvapich-*", "op that does not commute"},
+    Bug{"mvapich-*", "*eighbor_alltoall* on multigraph"},
     Bug{kMpichFamily, "Isendrecv"},
     Bug{kMpichFamily, "file with wild types"},
 
@@ -64,7 +67,7 @@ constexpr std::array kBugs{
     Bug{"openmpi-3.*", "Bcast on group* with derived types"},
     Bug{"openmpi-3.*", "shared file pointer"},
     Bug{"openmpi-3.*", "external32"},
-    Bug{"openmpi-5.*", "Allgather_init on group*"},
+    Bug{"openmpi-5.*", "Allgather?(v)_init on group*"},
 };
 
 }  // namespace

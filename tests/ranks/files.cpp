@@ -125,8 +125,9 @@ void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& sh
   }
   const Count offset = shared_pointer ? 0 : shared.below(4);
   const Count block =
-      shared_pointer ? 0
-                     : shared.pick<Count>({0, 7, options.limit / 8 / etype.size + 1}) * etype.size;
+      shared_pointer || bare_bug("file view with holes")
+          ? 0
+          : shared.pick<Count>({0, 7, options.limit / 8 / etype.size + 1}) * etype.size;
   const View view{block, longest + offset * etype.size + block, world.size};
   step(way, "etype", etype.size, "block", block, "offset", offset, "longest", longest);
 
@@ -211,6 +212,30 @@ TEST_CASE("external32 converts the elements of a split write", "[files]") {
   MPI_Pack_external("external32", out.packed().data(), out.count(), MPI_INT, big_endian.data(),
                     4 * ints, &position);
   REQUIRE(file.close().compare(4 * ints * world.rank, 4 * ints, big_endian) == 0);
+}
+
+TEST_CASE("a small collective write advances while Waitall awaits a split message", "[files]") {
+  const Comm comm = Comm::duplicate();
+  MPI_Info hints = MPI_INFO_NULL;
+  MPI_Info_create(&hints);
+  MPI_Info_set(hints, "romio_cb_write", "enable");
+  File file(comm, {}, hints);
+  MPI_Info_free(&hints);
+  const Stream contents = pattern(1, comm.size);
+  std::vector<MPI_Request> requests(1);
+  Buffer message(plain(large_size()), pattern(2, comm.rank == 1 ? large_size() : 0));
+  call("File_iwrite_at_all",
+       {file.handle, Count{comm.rank}, &contents[comm.rank], 1, MPI_BYTE, requests.data()});
+  if (comm.rank == 0) {
+    MPI_Irecv(SPAN(message), 1, 0, comm, &requests.emplace_back());
+  }
+  wait_for(requests);
+  if (comm.rank == 1) {
+    MPI_Send(SPAN(message), 0, 0, comm);
+  }
+  message.expect({pattern(2, comm.rank < 2 ? large_size() : 0)});
+  const bool is_intact = file.close() == contents;
+  CHECK(is_intact);
 }
 
 TEST_CASE("one Waitall completes many collective writes to a file", "[files]") {

@@ -103,7 +103,7 @@ class Reduction : public Collective {
       op_ = twin_op_ = op;
       return plain(1, type);
     }
-    const bool commutes = seed_.one_in(4);
+    const bool commutes = seed_.one_in(4) || bare_bug("op that does not commute");
     const bool wide = seed_.one_in(4) && !commutes && available("Op_create_c");
     for (MPI_Op* op : {&op_, &twin_op_}) {
       if (wide) {

@@ -43,6 +43,8 @@ def lacks(mpi, tests, sluice):
         return "this MPI has no sessions"
     if tests in DYNAMIC and (mpi.family, mpi.version) == ("mpich", (4, 0)):
         return "MPICH 4.0 has no dynamic processes over UCX"
+    if tests in DYNAMIC and mpi.family == "intel":
+        return "Intel MPI has no dynamic processes over shared memory alone"
     if tests == "[partitioned]" and not sluice and "MPI_Psend_init" not in mpi.symbols:
         return "this MPI has no partitioned calls"
     return None
@@ -62,6 +64,8 @@ def run(mpi, pytestconfig, tmp_path):
             "RANKS_SEED": str(pytestconfig.option.seed * 100 + ranks),
             "RANKS_LIBRARY": "{}-{}.{}".format(mpi.family, *mpi.version),
         }
+        if tests == "[threads]":  # Open MPI 5's osc/ucx crashes when threads make windows at once.
+            env["OMPI_MCA_osc"] = "^ucx" + (",pt2pt" if mpi.version >= (4,) else "")
         if tests == "[errors]":  # Open MPI's single copy overruns a truncated receive.
             env |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
         if tests in DYNAMIC and mpi.family in ("mpich", "mvapich"):
