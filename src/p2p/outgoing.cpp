@@ -29,6 +29,19 @@ bool is_sent_from_copy(const Departure& departure, const Communicator& communica
           (gpu::stages(gpu::Path::ordinary) || !gpu::is_on_device(departure.data)));
 }
 
+// A round takes time in proportion to the sends that are open. So each time that this many more
+// are, the sender waits for as long as its receivers are catching up.
+constexpr std::size_t kBacklogStep = 256;
+
+Task let_receivers_catch_up(const Channel& channel) {
+  const auto& open = channel.open_offers;
+  for (std::size_t backlog = kHuge; open.size() < backlog && open.size() > kBacklogStep / 4;) {
+    backlog = open.size();
+    const Deadline patience(kAnswerDelay);
+    co_await Until([&] { return open.size() < backlog || patience.has_passed(); });
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<Outgoing> Outgoing::post(std::shared_ptr<Communicator> communicator,
@@ -163,6 +176,9 @@ void Outgoing::end() {
 }
 
 Task Outgoing::release(MPI_Status& status) {
+  if (is_released_ && proposal_ && communicator_->channel->open_offers.size() % kBacklogStep == 0) {
+    co_await let_receivers_catch_up(*communicator_->channel);
+  }
   co_await Until([this] { return is_released_; });
   if (error_) std::rethrow_exception(error_);
   if (is_cancelled_ && head_.done() && was_cancelled(head_.status())) {

@@ -10,7 +10,8 @@ namespace {
 // After this many chunks the MPI gets a chance to retire them, before it runs out of requests.
 constexpr Count kChunksPerBreath = 64;
 
-// Copies of the data, Sluice's or the MPI's, are given back this often, in the epochs that allow a flush.
+// Copies of the data, Sluice's or the MPI's, are given back this often, in the epochs that allow a
+// flush.
 constexpr Count kBytesPerFlush = 16 * kMiB;
 
 Data data_at(auto origin, Count count, MPI_Datatype type, Leaves leaves) {

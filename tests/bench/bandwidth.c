@@ -124,7 +124,7 @@ int main(int argc, char** argv) {
   start(MPI_THREAD_SINGLE);
   source = doubles(kSpan);
   result = doubles(kSpan);
-  MPI_Win_create(result, rank * sizeof(double) * kSpan, sizeof(double), MPI_INFO_NULL,
+  MPI_Win_create(result, (MPI_Aint)sizeof(double) * kSpan * rank, sizeof(double), MPI_INFO_NULL,
                  MPI_COMM_WORLD, &window);
   MPI_Win_lock_all(0, window);
 

@@ -1,7 +1,7 @@
 // Messages of many chunks on two ranks, at a limit of 32 KiB. Its argument is the number of turns.
 #include "contest.h"
 
-enum { kChunk = 32 * 1024 / sizeof(double), kMiB = (1 << 20) / sizeof(double), kWindow = 64 };
+enum { kChunk = (32 << 10) / sizeof(double), kMiB = (1 << 20) / sizeof(double), kWindow = 64 };
 
 static double* data;
 static MPI_Win window;

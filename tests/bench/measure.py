@@ -140,7 +140,9 @@ def test_chunks(mpi):
 
 @pytest.mark.parametrize("ranks", [8, 16, 32])
 def test_ranks(mpi, ranks):
-    result = mpi.run(program(mpi, "ranks"), ranks, limit="64KiB", transport=Transport(), timeout=600)
+    result = mpi.run(
+        program(mpi, "ranks"), ranks, limit="64KiB", transport=Transport(), timeout=600
+    )
     figures = Figures(result)
     rows = {
         work: [

@@ -30,6 +30,24 @@ TEST_CASE("pending receives may share one buffer, as in bandwidth benchmarks", "
   room.expect({pattern(1, length(kWindow - 1))});
 }
 
+TEST_CASE("a flood of blocking sends arrives, however far ahead its sender could run", "[flood]") {
+  constexpr int kMessages = 20000;
+  const Comm world;
+  std::vector<int> message(options.limit / 2);
+  const int length = static_cast<int>(message.size());
+  int wrong = 0;
+  for (int i = 0; i < kMessages && world.rank < 2; ++i) {
+    if (world.rank == 0) {
+      message.back() = i;
+      MPI_Send(message.data(), length, MPI_INT, 1, 0, world);
+    } else {
+      MPI_Recv(message.data(), length, MPI_INT, 0, 0, world, MPI_STATUS_IGNORE);
+      wrong += message.back() != i ? 1 : 0;
+    }
+  }
+  CHECK(wrong == 0);
+}
+
 TEST_CASE("no rank runs a whole collective ahead of one that is late", "[collectives]") {
   // Only chunks this small are sent without waiting for their receiver.
   if (!options.under_sluice || options.limit > 1024) {

@@ -122,6 +122,10 @@ def test_one_sided_calls_over_messages(mpi, run):
     check(run("[rma]", 2, 32 * KIB, settings=settings), 32 * KIB)
 
 
+def test_a_flood_of_sends(run):
+    check(run("[flood]", 2, 256), 256)
+
+
 def test_progress_inside_a_window_lock(run):
     check(run("[lock]", 2, 256), 256)
 
