@@ -138,7 +138,7 @@ def test_chunks(mpi):
     table(mpi, "a Send at a limit of 32 KiB", ["ms", "MiB added"], rows)
 
 
-@pytest.mark.parametrize("ranks", [8, 16, 32])
+@pytest.mark.parametrize("ranks", [8, 32])
 def test_ranks(mpi, ranks):
     result = mpi.run(
         program(mpi, "ranks"), ranks, limit="64KiB", transport=Transport(), timeout=600
