@@ -18,17 +18,11 @@ MPI_Group group_from(int (*query)(MPI_Comm, MPI_Group*), MPI_Comm comm) {
 
 }  // namespace
 
-RankMap::RankMap(MPI_Group owned_group, const Channel& channel)
-    : group_(owned_group), channel_group_(channel.group) {
-  int relation = 0;
-  check(real::Group_compare(group_, channel_group_, &relation));
-  is_identity_ = relation == MPI_IDENT;
-}
-
 RankMap::~RankMap() { real::Group_free(&group_); }
 
 int RankMap::operator[](int rank) {
-  if (is_identity_) return rank;
+  // Not MPI_Group_compare, which takes Open MPI a time quadratic in the ranks.
+  if (group_ == channel_group_) return rank;
   const auto [entry, is_new] = known_.try_emplace(rank);
   if (is_new) check(real::Group_translate_ranks(group_, 1, &rank, channel_group_, &entry->second));
   return entry->second;

@@ -15,7 +15,8 @@ namespace sluice {
 // Translates the ranks of a group to those of a channel, each when it is first needed.
 class RankMap : Immovable {
  public:
-  RankMap(MPI_Group owned_group, const Channel& channel);
+  RankMap(MPI_Group owned_group, const Channel& channel)
+      : group_(owned_group), channel_group_(channel.group) {}
   ~RankMap();
 
   int operator[](int rank);
@@ -23,7 +24,6 @@ class RankMap : Immovable {
  private:
   MPI_Group group_;
   MPI_Group channel_group_;
-  bool is_identity_ = false;
   std::unordered_map<int, int> known_;
 };
 
