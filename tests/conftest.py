@@ -56,3 +56,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture(scope="session")
 def build(pytestconfig: pytest.Config) -> Build:
     return _build(pytestconfig)
+
+
+@pytest.fixture(autouse=True)
+def _huge_pages(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """With them, malloc's fresh gigabytes cost a fraction of the time."""
+    if request.node.get_closest_marker("big"):
+        monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")

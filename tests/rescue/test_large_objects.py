@@ -9,9 +9,6 @@ from outcomes import assert_fails, assert_verified, lines_with
 
 pytestmark = pytest.mark.big
 
-# With huge pages, malloc's fresh gigabytes cost a fraction of the time.
-FAST_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
-
 NEGATIVE_SIZE = "SystemError: Negative size passed to PyBytes_FromStringAndSize"
 OVERFLOW = "OverflowError"
 
@@ -22,12 +19,12 @@ def command(mpi, scenario):
 
 
 def run(mpi, scenario, ranks=2, **options):
-    return mpi.run(command(mpi, scenario), ranks, env=FAST_MALLOC, **options)
+    return mpi.run(command(mpi, scenario), ranks, **options)
 
 
 def run_wrapped(mpi, scenario, ranks):
     words = [mpi.build.wrapper, *mpi.launcher, "-n", ranks, *command(mpi, scenario)]
-    return execute(words, env=mpi.environment | FAST_MALLOC)
+    return execute(words, env=mpi.environment)
 
 
 def test_buffers_on_a_transport_that_hangs_above_64_mib(mpi):
