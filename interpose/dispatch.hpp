@@ -12,6 +12,7 @@
 #include "diagnostics/crash.hpp"
 #include "diagnostics/raise.hpp"
 #include "file/calls.hpp"
+#include "file/sharers.hpp"
 #include "gpu/concern.hpp"
 #include "lifecycle/calls.hpp"
 #include "p2p/calls.hpp"

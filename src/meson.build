@@ -61,6 +61,7 @@ engine_sources = [settings_header] + files(
   'diagnostics/signature.cpp',
   'diagnostics/watchdog.cpp',
   'file/calls.cpp',
+  'file/sharers.cpp',
   'gpu/copy.cpp',
   cuda_headers.found() ? 'gpu/cuda.cpp' : 'gpu/no_cuda.cpp',
   'gpu/driver.cpp',

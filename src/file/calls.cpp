@@ -3,12 +3,12 @@
 #include <strings.h>
 
 #include <array>
-
 #include <unordered_map>
 
 #include "comm/channels.hpp"
 #include "datatype/large_count.hpp"
 #include "diagnostics/say.hpp"
+#include "file/sharers.hpp"
 #include "mpi/status.hpp"
 #include "request/relay.hpp"
 #include "wrapped/repair.hpp"
@@ -16,12 +16,17 @@
 namespace sluice::file {
 namespace {
 
-// The real call in the program's own form. It is empty if it follows chunks, whose bytes it then
+struct ChunksResult {
+  Count bytes = 0;
+  int error = MPI_SUCCESS;
+};
+
+// The real call in the program's own form. It is empty if it follows chunks, whose result it then
 // reports as its own.
 class FileCall final : public Relay {
  public:
-  FileCall(const CallInfo& its_call, Count bytes_in_chunks)
-      : Relay(its_call, nullptr), bytes_in_chunks_(bytes_in_chunks) {
+  FileCall(const CallInfo& its_call, std::optional<ChunksResult> chunks)
+      : Relay(its_call, nullptr), chunks_(chunks) {
     shadows = gpu::Shadows(gpu::Path::hole);
   }
 
@@ -32,10 +37,12 @@ class FileCall final : public Relay {
  private:
   void real_call_completed(const MPI_Status& status) override {
     status_ = status;
-    if (bytes_in_chunks_ > 0) set_bytes(status_, bytes_in_chunks_);
+    if (!chunks_) return;
+    set_bytes(status_, chunks_->bytes);
+    if (chunks_->error != MPI_SUCCESS) reported_error_ = chunks_->error;
   }
 
-  Count bytes_in_chunks_;
+  std::optional<ChunksResult> chunks_;
 };
 
 // A status is no sure guide to what a read wrote, so the buffer makes the trip both ways.
@@ -47,29 +54,18 @@ void add_shadow(gpu::Shadows& shadows, void*& buffer, const Block& data, Access 
 auto& begun() { return immortal<std::unordered_map<MPI_File, std::shared_ptr<FileCall>>>(); }
 
 template <class Args>
-int make_real_call(Call<Args> call, Access direction, Count bytes_in_chunks = 0) {
-  const auto relay = std::make_shared<FileCall>(call, bytes_in_chunks);
+int make_real_call(Call<Args> call, Access direction, std::optional<ChunksResult> chunks = {}) {
+  const auto relay = std::make_shared<FileCall>(call, chunks);
   add_shadow(relay->shadows, call.buf, layout_of(call.buf, call.count, call.type), direction);
   // ROMIO's requests advance only when tested, so a Waitall must know them from messages.
   const bool is_tracked = call.form == Form::nonblocking && !kIsOpenMpi;
-  if (bytes_in_chunks == 0 && relay->shadows.bytes() == 0 && !is_tracked) return call.forward();
+  if (!chunks && relay->shadows.bytes() == 0 && !is_tracked) return call.forward();
   if (call.form != Form::begin) return relay->run(call);
   relay->shadows.fetch();
   pass_on(call.forward());
   const Lock lock;
   begun()[call.file] = relay;
   return MPI_SUCCESS;
-}
-
-template <class Args>
-int forward_whole(Call<Args> call, Access direction) {
-  call.count = Repair::of(call, call.buf, call.count, call.type, direction);
-  OwnedTypes owned;
-  if (!std::in_range<int>(call.count)) {
-    call.type = large_count::contiguous_type(owned, std::exchange(call.count, 1), call.type);
-    check(real::Type_commit(&call.type));
-  }
-  return make_real_call(call, direction);
 }
 
 // Another rank could come between two chunks, which atomic mode forbids.
@@ -106,67 +102,139 @@ Count end_of_chunk(const Block& data, Count first, Count etype_size, Count chunk
   return boundary > first && boundary % etype_size == 0 ? boundary : data.size();
 }
 
-// Calls access(chunk, etypes before it, status) for each chunk, unless the call can go whole.
+// As opposed to a wrong argument, which the empty call would report a second time.
+bool is_storage_error(int error) {
+  int error_class = MPI_SUCCESS;
+  real::Error_class(error, &error_class);
+  return error_class == MPI_ERR_IO || error_class == MPI_ERR_NO_SPACE ||
+         error_class == MPI_ERR_QUOTA || error_class == MPI_ERR_OTHER;
+}
+
+// This rank's data in a call.
 template <class Args>
-int access_in_chunks(Call<Args> call, Access direction, auto access) {
-  call.count = Repair::of(call, call.buf, call.count, call.type, direction);
-  const Limits limits = local_limits();
-  const Block bytes = layout_of(call.buf, call.count, call.type);
-  const bool is_on_device = gpu::is_on_device(bytes);
-  const bool is_staged = is_on_device && gpu::stages(gpu::Path::hole);
-  const Count limit =
-      std::min(is_on_device ? limits.limit : limits.host_limit, is_staged ? kStagingLimit : kHuge);
-  if (bytes.size() < limit) return make_real_call(call, direction);
-  if (is_atomic(call.file)) return forward_whole(call, direction);
-
-  log_split(call.name, bytes.size(), limit);
-  if (is_staged) log_staged(call.name, bytes.size());
-  const FileView view = FileView::of(call.file);
-  const Block data = layout_of(call.buf, call.count, call.type, view.leaves);
-  const Count chunk_size = limits.chunk(Work::transfer, is_on_device);
-  Count moved = 0;
-  // Chunks are still read after a short one, so that the file pointer ends up where the whole call
-  // would have left it.
-  for (Count first = 0, last = 0; first < data.size(); first = last) {
-    last = end_of_chunk(data, first, view.etype_size, chunk_size);
-    View chunk(slice(data, first, last));
-    gpu::Shadows shadows(gpu::Path::hole);
-    add_shadow(shadows, chunk.buffer, slice(bytes, first, last), direction);
-    shadows.fetch();
-    MPI_Status status = empty_status();
-    pass_on(access(chunk, first / view.etype_size, &status));
-    shadows.start_store();
-    shadows.wait();
-    moved += bytes_in(status);
-    Meter::count(last - first);
+class Portion {
+ public:
+  Portion(Call<Args> call, Access direction) : call_(call), direction_(direction) {
+    call_.count = Repair::of(call, call.buf, call.count, call.type, direction);
+    bytes_ = layout_of(call_.buf, call_.count, call_.type);
+    is_on_device_ = gpu::is_on_device(bytes_);
   }
-  call.count = 0;
-  call.type = MPI_BYTE;
-  return make_real_call(call, direction, moved);
+
+  [[nodiscard]] Count size() const { return bytes_.size(); }
+  [[nodiscard]] bool is_large() const { return size() >= limit(); }
+
+  int forward_whole() {
+    OwnedTypes owned;
+    if (!std::in_range<int>(call_.count)) {
+      call_.type = large_count::contiguous_type(owned, std::exchange(call_.count, 1), call_.type);
+      check(real::Type_commit(&call_.type));
+    }
+    return make_real_call(call_, direction_);
+  }
+
+  // Calls access(chunk, etypes before it, status) for each chunk. Even if the disk fills up, it
+  // then makes the real call, in which other ranks may be waiting.
+  int move_in_chunks(auto access) {
+    if (is_large()) log_split(call_.name, size(), limit());
+    if (is_staged()) log_staged(call_.name, size());
+    const FileView view = FileView::of(call_.file);
+    const Block data = layout_of(call_.buf, call_.count, call_.type, view.leaves);
+    const Count chunk_size = limits_.chunk(Work::transfer, is_on_device_);
+    ChunksResult result;
+    // Chunks are still read after a short one, so that the file pointer ends up where the whole
+    // call would have left it.
+    for (Count first = 0, last = 0; first < size(); first = last) {
+      last = end_of_chunk(data, first, view.etype_size, chunk_size);
+      View chunk(slice(data, first, last));
+      gpu::Shadows shadows(gpu::Path::hole);
+      add_shadow(shadows, chunk.buffer, slice(bytes_, first, last), direction_);
+      shadows.fetch();
+      MPI_Status status = empty_status();
+      result.error = access(chunk, first / view.etype_size, &status);
+      if (result.error != MPI_SUCCESS) break;
+      shadows.start_store();
+      shadows.wait();
+      result.bytes += bytes_in(status);
+      Meter::count(last - first);
+    }
+    if (!is_storage_error(result.error)) pass_on(result.error);
+    call_.count = 0;
+    call_.type = MPI_BYTE;
+    return make_real_call(call_, direction_, result);
+  }
+
+  int move(auto access) {
+    return is_large() && !is_atomic(call_.file) ? move_in_chunks(access) : forward_whole();
+  }
+
+ private:
+  [[nodiscard]] bool is_staged() const { return is_on_device_ && gpu::stages(gpu::Path::hole); }
+
+  [[nodiscard]] Count limit() const {
+    return std::min(is_on_device_ ? limits_.limit : limits_.host_limit,
+                    is_staged() ? kStagingLimit : kHuge);
+  }
+
+  Call<Args> call_;
+  Access direction_;
+  Limits limits_ = local_limits();
+  Block bytes_;
+  bool is_on_device_;
+};
+
+auto at_pointer(MPI_File file, auto function) {
+  return [=](const View& chunk, Count /*etypes*/, MPI_Status* status) {
+    return function(file, chunk.buffer, chunk.count, chunk.type, status);
+  };
 }
 
-int at_pointer(const auto& call, Access direction, auto function) {
-  return access_in_chunks(call, direction, [&](const View& chunk, Count, MPI_Status* status) {
-    return function(call.file, chunk.buffer, chunk.count, chunk.type, status);
-  });
+auto at_offset(MPI_File file, MPI_Offset offset, auto function) {
+  return [=](const View& chunk, Count etypes, MPI_Status* status) {
+    return function(file, offset + etypes, chunk.buffer, chunk.count, chunk.type, status);
+  };
 }
 
-int at_offset(const auto& call, Access direction, auto function) {
-  return access_in_chunks(call, direction,
-                          [&](const View& chunk, Count etypes, MPI_Status* status) {
-                            return function(call.file, call.offset + etypes, chunk.buffer,
-                                            chunk.count, chunk.type, status);
-                          });
+int in_rank_order(const auto& call, Access direction, auto function_at_offset) {
+  Portion portion(call, direction);
+  const auto sharers = sharers_of(call.file);
+  if (!sharers || is_atomic(call.file) ||
+      sharers->add_up(call.name, portion.is_large() ? 1 : 0).of_all == 0) {
+    return portion.forward_whole();
+  }
+  // Between the two sums, no rank can move the pointer.
+  MPI_Offset start = 0;
+  pass_on(real::File_get_position_shared(call.file, &start));
+  const Sums etypes =
+      sharers->add_up(call.name, portion.size() / FileView::of(call.file).etype_size);
+  pass_on(real::File_seek_shared(call.file, start + etypes.of_all, MPI_SEEK_SET));
+  return portion.move_in_chunks(
+      at_offset(call.file, start + etypes.of_lower_ranks, function_at_offset));
 }
 
 }  // namespace
 
-int read(Call<args::Read> call) { return at_pointer(call, Access::write, real::File_read); }
-int write(Call<args::Write> call) { return at_pointer(call, Access::read, real::File_write); }
-int read_at(Call<args::ReadAt> call) { return at_offset(call, Access::write, real::File_read_at); }
+int read(Call<args::Read> call) {
+  return Portion(call, Access::write).move(at_pointer(call.file, real::File_read));
+}
+
+int write(Call<args::Write> call) {
+  return Portion(call, Access::read).move(at_pointer(call.file, real::File_write));
+}
+
+int read_at(Call<args::ReadAt> call) {
+  return Portion(call, Access::write).move(at_offset(call.file, call.offset, real::File_read_at));
+}
 
 int write_at(Call<args::WriteAt> call) {
-  return at_offset(call, Access::read, real::File_write_at);
+  return Portion(call, Access::read).move(at_offset(call.file, call.offset, real::File_write_at));
+}
+
+int read_ordered(Call<args::Read> call) {
+  return in_rank_order(call, Access::write, real::File_read_at);
+}
+
+int write_ordered(Call<args::Write> call) {
+  return in_rank_order(call, Access::read, real::File_write_at);
 }
 
 int end(Call<args::FileEnd> call) {
@@ -184,7 +252,7 @@ int end(Call<args::FileEnd> call) {
   return entry.mapped()->conclude();
 }
 
-int access_shared(Call<args::Read> call) { return forward_whole(call, Access::write); }
-int access_shared(Call<args::Write> call) { return forward_whole(call, Access::read); }
+int access_shared(Call<args::Read> call) { return Portion(call, Access::write).forward_whole(); }
+int access_shared(Call<args::Write> call) { return Portion(call, Access::read).forward_whole(); }
 
 }  // namespace sluice::file

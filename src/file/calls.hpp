@@ -12,6 +12,11 @@ int write(Call<args::Write> call);
 int read_at(Call<args::ReadAt> call);
 int write_at(Call<args::WriteAt> call);
 
+// A rank's place in the file depends on the others' sizes, so under a lowered limit the ranks do
+// ask. If any has too much, all move their data at explicit offsets.
+int read_ordered(Call<args::Read> call);
+int write_ordered(Call<args::Write> call);
+
 // Ends a split collective.
 int end(Call<args::FileEnd> call);
 

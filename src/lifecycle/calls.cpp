@@ -9,6 +9,7 @@
 #include "diagnostics/raise.hpp"
 #include "diagnostics/report.hpp"
 #include "diagnostics/say.hpp"
+#include "file/sharers.hpp"
 #include "lifecycle/parting.hpp"
 #include "p2p/probe.hpp"
 #include "progress/driver.hpp"
@@ -33,6 +34,7 @@ int stop(MPI_Comm /*self*/, int keyval, void* /*value*/, void* /*state*/) {
       const Lock lock;
       p2p::forget_matched_heads();
       rma::forget_windows();
+      file::forget_world_files();
       forget_world_communicators();
     }
     close_unused_channels();

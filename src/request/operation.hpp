@@ -67,6 +67,7 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   const std::shared_ptr<Communicator> communicator_;
   MPI_Status status_;
   Failure outcome_;
+  int reported_error_ = MPI_SUCCESS;  // One that the MPI has taken to the error handler.
 
  private:
   Task await_real_request();
@@ -75,7 +76,6 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   std::atomic<int> running_tasks_ = 0;
   bool is_active_ = false;
   bool real_request_is_active_ = false;
-  int reported_error_ = MPI_SUCCESS;
 };
 
 // Runs a blocking call to its end; gives the other forms their request.

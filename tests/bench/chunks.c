@@ -1,10 +1,11 @@
-// Messages of many chunks on two ranks, at a limit of 32 KiB. Its argument is the number of turns.
+// Work on two ranks at a limit of 32 KiB. Arguments: the number of turns, and a file to make.
 #include "contest.h"
 
 enum { kChunk = (32 << 10) / sizeof(double), kMiB = (1 << 20) / sizeof(double), kWindow = 64 };
 
 static double* data;
 static MPI_Win window;
+static MPI_File file;
 static int count;
 static MPI_Datatype type;
 
@@ -37,6 +38,10 @@ static void put_by_hand(const struct Side* mpi) {
   }
 }
 
+static void write_ordered(const struct Side* mpi) {
+  for (int i = 0; i < 1000; ++i) mpi->File_write_ordered(file, data, 1, type, MPI_STATUS_IGNORE);
+}
+
 // Each turn has a new type, so that its time includes that of decoding it.
 static void send_blocks(const char* name, int blocks) {
   int* lengths = calloc(blocks, sizeof *lengths);
@@ -61,7 +66,8 @@ static void send_mib(const char* name, int mib) {
 }
 
 int main(int argc, char** argv) {
-  const int turns = (int)strtol(argv[argc - 1], NULL, 10);
+  if (argc != 3) return EXIT_FAILURE;
+  const int turns = (int)strtol(argv[1], NULL, 10);
   start(MPI_THREAD_SINGLE);
   count = 256 * kMiB;
   type = MPI_DOUBLE;
@@ -73,6 +79,10 @@ int main(int argc, char** argv) {
   compare("Put", put, put_by_hand, turns);
   MPI_Win_unlock_all(window);
   MPI_Win_free(&window);
+  MPI_File_open(MPI_COMM_WORLD, argv[2],
+                MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
+  compare("File_write_ordered", write_ordered, write_ordered, turns);
+  MPI_File_close(&file);
   for (int turn = 0; turn < turns; ++turn) {
     send_mib("3,200 chunks", 100);
     send_mib("32,000 chunks", 1000);

@@ -192,6 +192,25 @@ TEST_CASE("a small collective reaches the MPI as one call", "[idle]") {
   }
 }
 
+TEST_CASE("at the default limit, a small ordered file call gains no message", "[default]") {
+  MPI_File file = MPI_FILE_NULL;
+  MPI_File_open(MPI_COMM_WORLD, "ordered", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+  const auto calls_in = [&](auto write) {
+    const Count before = calls_so_far();
+    write(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    return calls_so_far() - before;
+  };
+  // The MPI may make calls of its own, and more of them the first time.
+  Dl_info transport{};
+  dladdr(dlsym(RTLD_DEFAULT, "transport_totals"), &transport);
+  const auto past_sluice = reinterpret_cast<decltype(&MPI_File_write_ordered)>(
+      dlsym(dlopen(transport.dli_fname, RTLD_LAZY | RTLD_NOLOAD), "PMPI_File_write_ordered"));
+  calls_in(past_sluice);
+  const Count usual = calls_in(past_sluice);
+  REQUIRE(calls_in(MPI_File_write_ordered) == usual);
+  MPI_File_close(&file);
+}
+
 TEST_CASE("a message below the limit reaches the MPI as one call at each end", "[idle]") {
   const Comm world;
   Buffer out(pattern(0, options.limit - 1));

@@ -1,6 +1,9 @@
 // MPI-IO: every way to read and write, checked against the file as the C++ library sees it.
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <catch2/catch.hpp>
+#include <csignal>
 #include <fstream>
 
 #include "buffer.h"
@@ -25,13 +28,19 @@ Stream file_contents() {
 // Starts as `contents`, and is open on all ranks.
 class File {
  public:
-  File(const Comm& comm, const Stream& contents, MPI_Info hints = MPI_INFO_NULL) : comm_(comm) {
+  // With "enable", the ranks of ROMIO's collective writes always wait for each other.
+  File(const Comm& comm, const Stream& contents, const char* buffering = "automatic")
+      : comm_(comm) {
     MPI_Barrier(comm);
     if (comm.rank == 0) {
       std::ofstream(kPath, std::ios::binary) << contents;
     }
     MPI_Barrier(comm);
+    MPI_Info hints = MPI_INFO_NULL;
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "romio_cb_write", buffering);
     MPI_File_open(comm, kPath, MPI_MODE_RDWR, hints, &handle);
+    MPI_Info_free(&hints);
   }
 
   // `way` is the name of a call, with # for its verb.
@@ -176,6 +185,60 @@ TEST_CASE("an etype above the limit is written whole", "[whole]") {
   }
 }
 
+TEST_CASE("ordered writes follow each other, whichever ranks bring much", "[files]") {
+  if (bare_bug("shared file pointer")) {
+    return;
+  }
+  const Comm comm = Comm::reversed();
+  Random shared;
+  File file(comm, {});
+  MPI_File_set_view(file.handle, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+  Stream expected;
+  for (int round = 0; round < options.rounds; ++round) {
+    const std::string way = shared.pick({"#_ordered", "#_ordered_begin"});
+    step(way, "round", round);
+    Stream mine;
+    for (int rank = 0; rank < comm.size; ++rank) {
+      const Count bytes = (shared.one_in(comm.size) ? above_limit : tiny)(shared) / 4 * 4;
+      const Stream data = pattern(shared.next(), bytes);
+      expected += data;
+      mine = rank == comm.rank ? data : mine;
+    }
+    Buffer buffer(plain(std::ssize(mine) / 4, MPI_INT), mine);
+    Random local = shared.fork(comm.rank);
+    REQUIRE(file.access(way, "write", 0, buffer, local) == std::ssize(mine));
+  }
+  REQUIRE(file.close().compare(expected) == 0);
+}
+
+TEST_CASE("a rank whose disk is full still joins a collective write", "[disk-full]") {
+  const Comm world;
+  const bool is_full = world.rank == world.last();
+  Buffer buffer(pattern(1, is_full ? 4 * options.limit : 1));
+  for (const std::string way : {"File_write_at_all", "File_iwrite_at_all"}) {
+    step(way);
+    File file(world, {}, "enable");
+    MPI_File_set_errhandler(file.handle, MPI_ERRORS_RETURN);
+    rlimit usual{};
+    getrlimit(RLIMIT_FSIZE, &usual);
+    const rlimit little{static_cast<rlim_t>(2 * options.limit), usual.rlim_max};
+    REQUIRE(std::signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    setrlimit(RLIMIT_FSIZE, is_full ? &little : &usual);
+    MPI_Status status{};
+    int result = MPI_SUCCESS;
+    if (MPI_Request request = MPI_REQUEST_NULL; way == "File_iwrite_at_all") {
+      MPI_File_iwrite_at_all(file.handle, world.rank, SPAN(buffer), &request);
+      result = MPI_Wait(&request, &status);
+    } else {
+      result = MPI_File_write_at_all(file.handle, world.rank, SPAN(buffer), &status);
+    }
+    setrlimit(RLIMIT_FSIZE, &usual);
+    // Open MPI reports a short count instead of an error.
+    REQUIRE((result != MPI_SUCCESS || bytes_in(status) < buffer.bytes()) == is_full);
+    file.close();
+  }
+}
+
 TEST_CASE("a read stops at the end of the file", "[files]") {
   const Comm world;
   Random random;
@@ -216,11 +279,7 @@ TEST_CASE("external32 converts the elements of a split write", "[files]") {
 
 TEST_CASE("a small collective write advances while Waitall awaits a split message", "[files]") {
   const Comm comm = Comm::duplicate();
-  MPI_Info hints = MPI_INFO_NULL;
-  MPI_Info_create(&hints);
-  MPI_Info_set(hints, "romio_cb_write", "enable");
-  File file(comm, {}, hints);
-  MPI_Info_free(&hints);
+  File file(comm, {}, "enable");
   const Stream contents = pattern(1, comm.size);
   std::vector<MPI_Request> requests(1);
   Buffer message(plain(large_size()), pattern(2, comm.rank == 1 ? large_size() : 0));
@@ -241,11 +300,7 @@ TEST_CASE("a small collective write advances while Waitall awaits a split messag
 TEST_CASE("one Waitall completes many collective writes to a file", "[files]") {
   constexpr int kWrites = 32;
   const Comm comm = Comm::duplicate();
-  MPI_Info hints = MPI_INFO_NULL;
-  MPI_Info_create(&hints);
-  MPI_Info_set(hints, "romio_cb_write", "enable");  // Even an empty call then has several stages.
-  File file(comm, {}, hints);
-  MPI_Info_free(&hints);
+  File file(comm, {}, "enable");  // Even an empty call then has several stages.
   const Count each = options.limit + 1;
   Stream contents = pattern(1, each * kWrites * comm.size);
   std::vector<MPI_Request> requests(kWrites);

@@ -122,6 +122,15 @@ def test_one_sided_calls_over_messages(mpi, run):
     check(run("[rma]", 2, 32 * KIB, settings=settings), 32 * KIB)
 
 
+def test_a_full_disk_leaves_no_rank_waiting(run):
+    check(run("[disk-full]", 3, 256), 256)
+
+
+def test_small_ordered_file_calls_gain_no_message_at_the_default_limit(run):
+    result = run("[default]", 3, 256, ceiling=False, settings={"SLUICE_LIMIT": ""})
+    assert "passed" in result.check().stdout
+
+
 def test_a_flood_of_sends(run):
     check(run("[flood]", 2, 256), 256)
 

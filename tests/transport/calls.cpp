@@ -173,9 +173,9 @@ Bytes neighbour_allgatherv(const Call& call) {
   TWO(File_##verb##_at_all, File_i##verb##_at_all, data<3>)                   \
   CALL(File_##verb##_all_begin, data<2>)                                      \
   CALL(File_##verb##_at_all_begin, data<3>)                                   \
+  TWO(File_##verb##_ordered, File_##verb##_ordered_begin, data<2>)            \
   /* A move of the shared pointer is atomic, so these are forwarded whole. */ \
-  TWO(File_##verb##_shared, File_i##verb##_shared, unjudged)                  \
-  TWO(File_##verb##_ordered, File_##verb##_ordered_begin, unjudged)
+  TWO(File_##verb##_shared, File_i##verb##_shared, unjudged)
 
 THREE(Send, Isend, data<1>)
 THREE(Ssend, Issend, data<1>)
