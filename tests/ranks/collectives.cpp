@@ -105,6 +105,31 @@ TEST_CASE("ranks with and without small pieces stay in step", "[collectives]") {
   }
 }
 
+TEST_CASE("in place, a small piece keeps its type's offset beside a large one", "[collectives]") {
+  static constexpr int kOffset = 1 << 28;  // Far enough for a slip to fault.
+  const Comm world;
+  const Type shifted = Type::made_by("Type_create_indexed_block", {1, 1, &kOffset, MPI_INT});
+  const int room = static_cast<int>(options.limit);
+  for (const bool is_typed : {false, true}) {
+    std::vector<int> data(Count{room} * world.size, world.rank);
+    std::vector<int> expected = data;
+    std::vector<int> counts;
+    std::vector<int> starts;
+    for (int peer = 0; peer < world.size; ++peer) {
+      counts.push_back(std::max(peer, world.rank) == world.last() ? room : 2);
+      starts.push_back(peer * room * (is_typed ? 4 : 1));
+      std::fill_n(&expected[Count{peer} * room], counts.back(), peer);
+    }
+    const std::vector<MPI_Datatype> types(world.size, shifted.handle());
+    const Arguments side{counts.data(), starts.data(),
+                         is_typed ? Word(types.data()) : Word(shifted.handle())};
+    call(is_typed ? "Alltoallw" : "Alltoallv", Arguments{MPI_IN_PLACE} + side +
+                                                   Arguments{data.data() - kOffset} + side +
+                                                   Arguments{world});
+    REQUIRE(data == expected);
+  }
+}
+
 TEST_CASE("a long broadcast may be strided on some ranks only", "[collectives]") {
   constexpr Count kRuns = 17000;
   if (options.limit < 65536) {
