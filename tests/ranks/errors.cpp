@@ -20,9 +20,9 @@ struct RecordErrors {
   ~RecordErrors() { MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL); }
 
   static void expect_error(int code, int expected) {
-    REQUIRE(handled.size() == 1);
+    REQUIRE((handled.size() == 1 || (handled.size() == 2 && bare_bug("handler called twice"))));
     // MPICH 5 returns success once a handler has run.
-    REQUIRE((code == MPI_SUCCESS ? handled[0] : error_class(code)) == expected);
+    REQUIRE((code == MPI_SUCCESS ? handled.back() : error_class(code)) == expected);
     handled.clear();
   }
 
@@ -57,7 +57,8 @@ TEST_CASE_METHOD(RecordErrors, "good messages follow a truncated one", "[errors]
       for (const Count room : {Count{8}, limit - 1, limit, size - 1}) {
         // Sluice frees the sender of an unbuffered head that a small receive took only after a
         // wait.
-        if (room >= size || (size == kUnbuffered && room < limit && (way != "Recv" || room != 8))) {
+        if (bare_bug("truncation after " + way) || room >= size ||
+            (size == kUnbuffered && room < limit && (way != "Recv" || room != 8))) {
           continue;
         }
         step(way, size, "into", room);
@@ -108,6 +109,9 @@ TEST_CASE_METHOD(RecordErrors, "bad arguments to a large call keep their class",
        MPI_ERR_OP},
   };
   for (const auto& [name, arguments, expected] : calls) {
+    if (bare_bug("bad argument to " + name)) {
+      continue;
+    }
     step(name, "wants class", expected);
     expect_error(call(name, arguments), expected);
   }

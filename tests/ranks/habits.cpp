@@ -78,7 +78,7 @@ TEST_CASE("no rank runs a whole collective ahead of one that is late", "[collect
 }
 
 TEST_CASE("a reduction's type may start below its origin", "[collectives]") {
-  if (!options.under_sluice && bare_bug("Allreduce on group with wild types")) {
+  if (!options.under_sluice && bare_bug("type below its origin")) {
     return;
   }
   static constexpr int kShift = -4;

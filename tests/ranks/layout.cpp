@@ -26,7 +26,7 @@ class Builder {
       : random_(random), leaf_(leaf), wide_(large_count) {}
 
   Type element(Count leaves, Variety variety) {
-    if (variety == Variety::tame) {
+    if (variety == Variety::tame || (variety == Variety::wild && bare_bug("wild types"))) {
       const Count blocks = divisor(leaves);
       const Count length = leaves / blocks;
       return make("Type_vector", {blocks, length, length + random_.below(3), leaf_.handle()});

@@ -7,7 +7,7 @@ TEST_CASE("partitioned messages arrive, however each side cuts them", "[partitio
   const Comm world;
   constexpr int kSent = 4;
   for (const Count each : {Count{2}, options.limit / 8, large_size() / 4}) {
-    for (const int received : {kSent, 2}) {
+    for (const int received : {kSent, bare_bug("partitions cut differently") ? kSent : 2}) {
       step(kSent, "partitions of", each, "ints into", received);
       Buffer out(plain(kSent * each, MPI_INT));
       Buffer in(plain(kSent * each, MPI_INT));

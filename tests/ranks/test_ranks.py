@@ -64,6 +64,7 @@ def run(mpi, pytestconfig, tmp_path):
             "RANKS_SEED": str(pytestconfig.option.seed * 100 + ranks),
             "RANKS_LIBRARY": "{}-{}.{}".format(mpi.family, *mpi.version),
         }
+        env["OMPI_MCA_btl_tcp_if_include"] = "lo"  # How Open MPI 5 reaches a spawned job.
         if tests == "[threads]":  # Open MPI 5's osc/ucx crashes when threads make windows at once.
             env["OMPI_MCA_osc"] = "^ucx" + (",pt2pt" if mpi.version >= (4,) else "")
         if tests == "[errors]":  # Open MPI's single copy overruns a truncated receive.
