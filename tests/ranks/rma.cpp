@@ -126,7 +126,7 @@ void transfer(Window& window, const std::string& way, const std::string& name, S
   const bool fetches = name.starts_with("Get") || name.starts_with("Rget");
   const Type leaf =
       accumulates ? shared.pick<MPI_Datatype>({MPI_UNSIGNED, MPI_UINT64_T}) : random_leaf(shared);
-  MPI_Op op = fetches ? MPI_NO_OP : MPI_REPLACE;
+  MPI_Op op = fetches && !bare_bug(name + " with no op") ? MPI_NO_OP : MPI_REPLACE;
   op = accumulates ? shared.pick<MPI_Op>({op, MPI_REPLACE, MPI_SUM, MPI_BXOR}) : op;
   const Count leaves = size(shared) / leaf.size;
   const auto sent_by = [&](int rank) { return pattern(2 * Count{rank}, leaves * leaf.size); };
