@@ -79,7 +79,7 @@ constexpr std::array kBugs{
     Bug{"openmpi-3.*", "Bcast on group* with derived types"},
     Bug{"openmpi-3.*", "shared file pointer"},
     Bug{"openmpi-3.*", "external32"},
-    Bug{"openmpi-3.*", "Alltoallw on * in place with wild types"},
+    Bug{"openmpi-3.*", "Alltoall[vw] on * in place with wild types"},
     Bug{"openmpi-3.*", "I* freed early"},
     Bug{"openmpi-3.*", "order of short accumulates"},
     Bug{"openmpi-5.*", "*_init freed early"},
