@@ -2,15 +2,13 @@
 // selects the work by name. It needs 13 GiB of memory.
 #include <fnmatch.h>
 
-#include "contest.h"
+#include "sums.h"
 
 // Strided data is runs of 8 KiB, with 128 bytes between them.
 enum { kDoubles = 1 << 28, kRun = 1024, kStride = 1040, kSpan = kDoubles / kRun * kStride };
 
 static int turns;
 static const char* wanted;
-static double* source;
-static double* result;
 static MPI_Win window;
 
 // The data is two halves, each of `half` items of `type`.
@@ -39,16 +37,6 @@ static void put(const struct Side* mpi) {
 
 static void reduce(const struct Side* mpi) {
   mpi->Reduce(source, result, kDoubles, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD);
-}
-
-static void allreduce(const struct Side* mpi) {
-  mpi->Allreduce(source, result, kDoubles, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-}
-
-static void iallreduce(const struct Side* mpi) {
-  MPI_Request request;
-  mpi->Iallreduce(source, result, kDoubles, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
-  mpi->Wait(&request, MPI_STATUS_IGNORE);
 }
 
 static void start_accumulate(const struct Side* mpi) {
@@ -122,6 +110,7 @@ int main(int argc, char** argv) {
   turns = (int)strtol(argv[argc - 2], NULL, 10);
   wanted = argv[argc - 1];
   start(MPI_THREAD_SINGLE);
+  summed = kDoubles;
   source = doubles(kSpan);
   result = doubles(kSpan);
   MPI_Win_create(result, (MPI_Aint)sizeof(double) * kSpan * rank, sizeof(double), MPI_INFO_NULL,

@@ -2,12 +2,9 @@
 // each rank's piece, is 1 MiB. It needs the counting transport behind Sluice.
 #include <stdint.h>
 
-#include "contest.h"
+#include "sums.h"
 
 enum { kDoubles = 1 << 17 };
-
-static double* source;
-static double* result;
 
 static void bcast(const struct Side* mpi) {
   mpi->Bcast(result, kDoubles, MPI_DOUBLE, 0, MPI_COMM_WORLD);
@@ -16,16 +13,6 @@ static void bcast(const struct Side* mpi) {
 static void ibcast(const struct Side* mpi) {
   MPI_Request request;
   mpi->Ibcast(result, kDoubles, MPI_DOUBLE, 0, MPI_COMM_WORLD, &request);
-  mpi->Wait(&request, MPI_STATUS_IGNORE);
-}
-
-static void allreduce(const struct Side* mpi) {
-  mpi->Allreduce(source, result, kDoubles, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-}
-
-static void iallreduce(const struct Side* mpi) {
-  MPI_Request request;
-  mpi->Iallreduce(source, result, kDoubles, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
   mpi->Wait(&request, MPI_STATUS_IGNORE);
 }
 
@@ -58,6 +45,7 @@ static void count_calls(const char* name, Work* work) {
 int main(void) {
   int ranks;
   start(MPI_THREAD_SINGLE);
+  summed = kDoubles;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   source = doubles((size_t)ranks * kDoubles);
   result = doubles((size_t)ranks * kDoubles);
