@@ -29,17 +29,22 @@ bool is_sent_from_copy(const Departure& departure, const Communicator& communica
           (gpu::stages(gpu::Path::ordinary) || !gpu::is_on_device(departure.data)));
 }
 
-// A round takes time in proportion to the sends that are open. So each time that this many more
-// are, the sender waits for as long as its receivers are catching up.
+// A round takes time in proportion to the sends that are open. So once this many more are, every
+// thread that sends waits for as long as the receivers are catching up.
 constexpr std::size_t kBacklogStep = 256;
 
-Task let_receivers_catch_up(const Channel& channel) {
+Task let_receivers_catch_up(Channel& channel) {
   const auto& open = channel.open_offers;
-  for (std::size_t backlog = kHuge; open.size() < backlog && open.size() > kBacklogStep / 4;) {
-    backlog = open.size();
+  channel.settled_backlog = std::min(channel.settled_backlog, open.size());
+  if (open.size() < channel.settled_backlog + kBacklogStep) co_return;
+  const auto closed = [&] { return channel.offers_made - open.size(); };
+  for (bool is_catching_up = true; is_catching_up && open.size() > kBacklogStep / 4;) {
+    const auto closed_before = closed();
     const Deadline patience(kAnswerDelay);
-    co_await Until([&] { return open.size() < backlog || patience.has_passed(); });
+    co_await Until([&] { return closed() > closed_before || patience.has_passed(); });
+    is_catching_up = closed() > closed_before;
   }
+  channel.settled_backlog = open.size();
 }
 
 }  // namespace
@@ -176,9 +181,7 @@ void Outgoing::end() {
 }
 
 Task Outgoing::release(MPI_Status& status) {
-  if (is_released_ && proposal_ && communicator_->channel->open_offers.size() % kBacklogStep == 0) {
-    co_await let_receivers_catch_up(*communicator_->channel);
-  }
+  if (is_released_ && proposal_) co_await let_receivers_catch_up(*communicator_->channel);
   co_await Until([this] { return is_released_; });
   if (error_) std::rethrow_exception(error_);
   if (is_cancelled_ && head_.done() && was_cancelled(head_.status())) {

@@ -63,6 +63,7 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
 
   // As a sender.
   std::uint64_t offers_made = 0;
+  std::size_t settled_backlog = 0;  // The fewest open offers since a sender last waited for them.
   std::unordered_map<std::uint64_t, Replies> open_offers;
   std::unordered_set<Key> open_marks;
 

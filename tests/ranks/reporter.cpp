@@ -42,7 +42,7 @@ struct RankReporter : Catch::StreamingReporterBase<RankReporter> {
     if (started) {
       MPI_Barrier(MPI_COMM_WORLD);  // Keeps each test's wildcards from the next one's messages.
     } else if (!tagged(test, "alone")) {
-      start_mpi(tagged(test, "threads"));
+      start_mpi(tagged(test, "threads") || tagged(test, "threads-flood"));
     }
     step("==", test.name);
   }

@@ -132,8 +132,9 @@ def test_small_ordered_file_calls_gain_no_message_at_the_default_limit(run):
     assert "passed" in result.check().stdout
 
 
-def test_a_flood_of_sends(run):
-    check(run("[flood]", 2, 256), 256)
+@pytest.mark.parametrize("tests", ["[flood]", "[threads-flood]"])
+def test_a_flood_of_sends(run, tests):
+    check(run(tests, 2, 256), 256)
 
 
 def test_progress_inside_a_window_lock(run):

@@ -85,3 +85,21 @@ TEST_CASE("threads race for messages with one source and tag", "[threads]") {
     }
   });
 }
+
+TEST_CASE("threads flood one receiver", "[threads-flood]") {
+  constexpr Count kMessages = 30000;
+  const Comm world;
+  on_threads([&](int thread) {
+    std::vector<Count> message(options.limit / 4);
+    const int length = static_cast<int>(message.size());
+    for (Count i = 0; i < kMessages && world.rank < 2; ++i) {
+      if (world.rank == 0) {
+        message.back() = i;
+        MPI_Send(message.data(), length, MPI_INT64_T, 1, thread, world);
+      } else {
+        MPI_Recv(message.data(), length, MPI_INT64_T, 0, thread, world, MPI_STATUS_IGNORE);
+        expect_equal("number of the message", message.back(), i);
+      }
+    }
+  });
+}
