@@ -37,10 +37,12 @@ Task let_receivers_catch_up(Channel& channel) {
   const auto& open = channel.open_offers;
   channel.settled_backlog = std::min(channel.settled_backlog, open.size());
   if (open.size() < channel.settled_backlog + kBacklogStep) co_return;
+  // Receivers that have kept up so far are more likely off their core than busy with other work.
+  const auto wait = (channel.settled_backlog < kBacklogStep ? 5 : 1) * kAnswerDelay;
   const auto closed = [&] { return channel.offers_made - open.size(); };
   for (bool is_catching_up = true; is_catching_up && open.size() > kBacklogStep / 4;) {
     const auto closed_before = closed();
-    const Deadline patience(kAnswerDelay);
+    const Deadline patience(wait);
     co_await Until([&] { return closed() > closed_before || patience.has_passed(); });
     is_catching_up = closed() > closed_before;
   }

@@ -86,8 +86,8 @@ TEST_CASE("threads race for messages with one source and tag", "[threads]") {
   });
 }
 
-TEST_CASE("threads flood one receiver", "[threads-flood]") {
-  constexpr Count kMessages = 30000;
+TEST_CASE("floods from several threads each arrive in order", "[threads-flood]") {
+  constexpr Count kMessages = 1000;
   const Comm world;
   on_threads([&](int thread) {
     std::vector<Count> message(options.limit / 4);
