@@ -91,30 +91,39 @@ struct Outbound : Immovable {
   Task fetching;
 };
 
-Task receive_chunk(const Channel& channel, int peer, int tag, Block room,
-                   std::exception_ptr& failure) {
+struct Mishaps {
+  std::exception_ptr own;
+  bool at_sender = false;
+};
+
+Task receive_chunk(const Channel& channel, int peer, int tag, Block room, Mishaps& mishaps) {
   const gpu::Stage stage = gpu::Stage::for_transfer(room);
   const View view(room);
   Pending request;
   check(request.start(real::Irecv, view.buffer, view.count, view.type, peer, tag, channel.comm));
   co_await request.completion();
   Meter::count(room.size());
-  if (!failure && bytes_in(request.status()) == 0) {
-    failure = std::make_exception_ptr(Failure{
-        MPI_ERR_OTHER, "the sender could not copy the data out of its GPU, and has said why."});
+  if (bytes_in(request.status()) == 0) mishaps.at_sender = true;
+  if (stage && !mishaps.at_sender) {
+    co_await copy_chunk(stage, gpu::Direction::to_device, mishaps.own);
   }
-  if (stage) co_await copy_chunk(stage, gpu::Direction::to_device, failure);
 }
 
 Task receive_chunks(const Channel& channel, int peer, int tag, Block room, Count chunk) {
-  std::exception_ptr failure;
+  Mishaps mishaps;
   ChunkWindow window(chunk);
   for (const Chunks::Range range : Chunks(room.size(), chunk)) {
     co_await window.make_room();
-    window.add(receive_chunk(channel, peer, tag, slice(room, range.first, range.last), failure));
+    window.add(receive_chunk(channel, peer, tag, slice(room, range.first, range.last), mishaps));
   }
   co_await window.drain();
-  if (failure) std::rethrow_exception(failure);
+  if (mishaps.own) std::rethrow_exception(mishaps.own);
+  if (!mishaps.at_sender) co_return;
+  // This error may end the job, so the sender gets time to name the cause first.
+  const Deadline explained(std::chrono::seconds(1));
+  co_await Until([&] { return explained.has_passed(); });
+  throw Failure{MPI_ERR_OTHER,
+                "the sender could not copy the data out of its GPU, and has said why."};
 }
 
 int reserve_stream_tag(Channel& channel) {
