@@ -71,7 +71,7 @@ def test_a_check_speaks_before_the_call_fails(run):
     result = run("wrapped_count", env=env)
     assert not result.ok and not result.timed_out
     assert result.stderr.count("which Sluice would repair to 3221225472") == 1
-    result = run("wrapped_displacements", env=env, transport=Transport(1 << 20))
+    result = run("wrapped_displacements", env=env, transport=Transport(1 << 20), timeout=15)
     assert "MPI_Gatherv: would repair displacements that wrapped" in result.stderr
 
 

@@ -18,7 +18,8 @@ def test_a_message_at_the_ceiling_passes_and_is_counted(send):
 
 
 def test_one_byte_more_is_refused(send):
-    result = send(1001, transport=Transport(1000))
+    # The launcher of MPICH 5 at times misses the death of a rank.
+    result = send(1001, transport=Transport(1000), timeout=10)
     assert not result.ok
     assert "transport: refused MPI_Send: 1001 bytes" in result.stderr
 
