@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "mpi/failure.hpp"
+#include "mpi/library.hpp"
 
 namespace sluice {
 namespace {
@@ -29,11 +30,9 @@ MPI_Datatype OwnedTypes::release(MPI_Datatype type) {
   return type;
 }
 
-// Once a process has had 512 types at a time, MPICH 4.0 hands out handles that it misreads as
-// element sizes, and drops the last bytes of the program's own contiguous types.
-bool OwnedTypes::are_too_many_for(Count bytes) {
+bool OwnedTypes::are_too_many() {
   constexpr std::size_t kMostTypes = 128;
-  return kIsMpich && alive_ > kMostTypes && bytes <= 8 * kMiB;
+  return alive_ > kMostTypes && misreads_type_handles();
 }
 
 MPI_Datatype OwnedTypes::keep(int result, const MPI_Datatype& made) {

@@ -29,8 +29,13 @@ class OwnedTypes : Immovable {
   // Hands one over to the program.
   MPI_Datatype release(MPI_Datatype type);
 
+  [[nodiscard]] bool is_empty() const { return types_.empty(); }
+
+  // Whether this MPI is in danger from those of all owners together.
+  static bool are_too_many();
+
   // Whether to pack this many bytes rather than make one more type for them.
-  static bool are_too_many_for(Count bytes);
+  static bool are_too_many_for(Count bytes) { return bytes <= 8 * kMiB && are_too_many(); }
 
  private:
   MPI_Datatype keep(int result, const MPI_Datatype& made);
@@ -51,6 +56,8 @@ class View {
 
   // Keeps the data where it is, but gives the type an extent by which it counts as strided.
   void pose_as_strided();
+
+  [[nodiscard]] bool is_derived() const { return !owned_.is_empty(); }
 
   void* buffer = nullptr;
   int count = 0;

@@ -8,6 +8,7 @@
 #include "gpu/cuda.hpp"
 #include "gpu/intent.hpp"
 #include "link.hpp"
+#include "mpi/library.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice::gpu {
@@ -21,14 +22,6 @@ Count mvapich_limit = kHuge;
 bool is_switched_on(const char* variable) {
   const char* const value = std::getenv(variable);
   return value != nullptr && parse_switch(value).value_or(true) && *value != '\0';
-}
-
-std::string library_version() {
-  constexpr int kLongestInAnyAbi = 8192;
-  std::array<char, kLongestInAnyAbi + 1> version{};
-  int length = 0;
-  real::Get_library_version(version.data(), &length);
-  return version.data();
 }
 
 // Job scripts set these variables for every MPI alike, so each counts only for its own vendor.

@@ -57,7 +57,7 @@ int move_one_way(const auto& call, Leaves leaves, Access access, auto function, 
     if (transfer.is_harmless(weight(call))) return call.forward();
     require(bytes <= origin.typed.size(), MPI_ERR_TYPE);
     return transfer.run(bytes, [&](Chunks::Range range, MPI_Aint disp, const View& target) {
-      const View part(transfer.lend(origin, range));
+      const View& part = transfer.lend(origin, range);
       return function(part.buffer, part.count, part.type, call.target, disp, target.count,
                       target.type, more..., call.win);
     });
@@ -75,7 +75,7 @@ int move_element(Call<Args>& call, bool writes, std::vector<std::pair<void**, Ac
     }
     return transfer.run(transfer.target_size(), [&](auto range, MPI_Aint disp, const View&) {
       for (std::size_t i = 0; i < buffers.size(); ++i) {
-        *buffers[i].first = pointer_to(transfer.lend(origins[i], range).offset);
+        *buffers[i].first = transfer.lend(origins[i], range).buffer;
       }
       call.target_disp = disp;
       return call.forward();
@@ -115,8 +115,8 @@ int get_accumulate(Call<args::GetAccumulate> call) {
     const Count bytes = transfer.target_size();
     require(bytes <= results.typed.size() && operands.typed.size() <= bytes, MPI_ERR_TYPE);
     return transfer.run(bytes, [&](Chunks::Range range, MPI_Aint disp, const View& target) {
-      const View operand(transfer.lend(operands, range));
-      const View result(transfer.lend(results, range));
+      const View& operand = transfer.lend(operands, range);
+      const View& result = transfer.lend(results, range);
       // Target elements beyond the last operand are only fetched.
       return real::Get_accumulate(operand.buffer, operand.count, operand.type, result.buffer,
                                   result.count, result.type, call.target, disp, target.count,

@@ -2,6 +2,7 @@
 
 #include "comm/channels.hpp"
 #include "diagnostics/say.hpp"
+#include "mpi/library.hpp"
 #include "request/operation.hpp"
 
 namespace sluice::rma {
@@ -115,6 +116,9 @@ int Transfer::run(Count bytes, const Issue& issue) {
     if (mirror_ && target_.is_written) mark_written(range);
     if (is_packed_by_mpi_) unflushed_bytes_ += range.last - range.first;
     if (is_passive_ && unflushed_bytes_ >= kBytesPerFlush) flush();
+    views_.remove_if(
+        [](const View& view) { return !view.is_derived() || !misreads_type_handles(); });
+    if (range.last == bytes || OwnedTypes::are_too_many()) retire_types();
     if (++issued % kChunksPerBreath == 0) progress();
   }
   if (call_.form == Form::blocking) return MPI_SUCCESS;
@@ -127,25 +131,30 @@ int Transfer::run(Count bytes, const Issue& issue) {
 
 // A contiguous chunk that a displacement can reach needs no derived type, and so keeps the MPI's
 // fast paths. Any other has its offset in its type.
-void Transfer::issue_chunk(Chunks::Range range, const Issue& issue) const {
-  Block chunk = slice(target_data_.typed, range.first, range.last);
-  MPI_Aint displacement = target_.displacement;
+View& Transfer::aim_at(Block chunk, MPI_Aint& displacement) {
+  displacement = target_.displacement;
   if (chunk.is_dense() && can_displace_by(chunk.offset)) {
     displacement += std::exchange(chunk.offset, 0) / unit_;
   }
-  View target(chunk, View::Origin::zero);
+  View& target = views_.emplace_back(chunk, View::Origin::zero);
   // MPICH 4.0 mishandles some contiguous chunks unless they pose as strided. It leaves a contiguous
   // Put or Get to UCX, whose flush misses one that is queued behind strided chunks. And in a
   // process with many datatypes, Get_accumulate aborts on a contiguous target type that is derived.
   const bool is_at_risk = leaves_ == Leaves::bytes ? is_strided_ : fetches_ && chunk.offset != 0;
   if (kIsMpich && chunk.is_dense() && is_at_risk) target.pose_as_strided();
+  return target;
+}
+
+void Transfer::issue_chunk(Chunks::Range range, const Issue& issue) {
+  MPI_Aint displacement = 0;
+  const View& target = aim_at(slice(target_data_.typed, range.first, range.last), displacement);
   pass_on(issue(range, displacement, target));
 }
 
-Block Transfer::lend(const Data& data, Chunks::Range range) {
+const View& Transfer::lend(const Data& data, Chunks::Range range) {
   const Count last = std::min(range.last, data.typed.size());
   Block part = slice(data.typed, range.first, last);
-  if (!data.is_staged || part.count == 0) return part;
+  if (!data.is_staged || part.count == 0) return views_.emplace_back(part);
   const bool needs_layout = leaves_ == Leaves::elements;
   gpu::Stage stage = needs_layout ? gpu::Stage::shadow(slice(data.bytes, range.first, last))
                                   : gpu::Stage::packed(part);
@@ -155,7 +164,7 @@ Block Transfer::lend(const Data& data, Chunks::Range range) {
   const Lock lock;
   window_of(target_.window)
       .staged.push_back({target_.rank, std::move(stage), data.access == Access::write});
-  return part;
+  return views_.emplace_back(part);
 }
 
 void Transfer::mark_written(Chunks::Range range) const {
@@ -173,6 +182,29 @@ void Transfer::flush() {
   complete_operations(target_.window, target_.rank,
                       [&] { return real::Win_flush_local(target_.rank, target_.window); });
   unflushed_bytes_ = 0;
+  views_.clear();
+}
+
+// The MPI holds on to the types of a chunk until the target has answered it.
+void Transfer::retire_types() {
+  if (views_.empty()) return;
+  if (is_passive_) return flush();
+  // An MPI that serves device memory itself may crash on an accumulate there.
+  if (!touches_device_ || mirror_) await_target();
+  views_.clear();
+}
+
+// An active epoch allows no flush. But MPICH 4.0 takes a request form there too, and its target
+// answers in order.
+void Transfer::await_target() {
+  View target(slice(target_data_.bytes, 0, 1), View::Origin::zero);
+  target.pose_as_strided();
+  char ignored = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  pass_on(real::Rget_accumulate(nullptr, 0, MPI_BYTE, &ignored, 1, MPI_BYTE, target_.rank,
+                                target_.displacement, target.count, target.type, MPI_NO_OP,
+                                target_.window, &request));
+  pass_on(real::Wait(&request, MPI_STATUS_IGNORE));
 }
 
 }  // namespace sluice::rma

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <optional>
 
 #include "datatype/decode.hpp"
@@ -51,16 +52,19 @@ class Transfer {
   int run(Count bytes, const Issue& issue);
 
   // The part of an origin buffer for the MPI to use in a chunk.
-  Block lend(const Data& data, Chunks::Range range);
+  const View& lend(const Data& data, Chunks::Range range);
 
  private:
   void find_mirror(const Window& window);
   [[nodiscard]] Count limit() const;
   [[nodiscard]] Count chunk() const;
   [[nodiscard]] bool can_displace_by(Count bytes) const;
-  void issue_chunk(Chunks::Range range, const Issue& issue) const;
+  View& aim_at(Block chunk, MPI_Aint& displacement);
+  void issue_chunk(Chunks::Range range, const Issue& issue);
   void mark_written(Chunks::Range range) const;
   void flush();
+  void retire_types();
+  void await_target();
 
   const CallInfo& call_;
   gpu::Path path_;
@@ -77,6 +81,7 @@ class Transfer {
   bool is_passive_ = false;
   bool is_staged_ = false;
   Count unflushed_bytes_ = 0;
+  std::list<View> views_;  // Of the chunks whose datatypes the MPI may still hold.
 };
 
 }  // namespace sluice::rma

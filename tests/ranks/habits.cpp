@@ -185,6 +185,37 @@ TEST_CASE("a fetch is whole at the fence, among many chunks and many datatypes",
   }
 }
 
+TEST_CASE("thousands of strided chunks leave the program's next datatypes sound", "[rma]") {
+  constexpr int kRun = 25;
+  const int runs = static_cast<int>(std::min<Count>(5 * options.limit, 20'000));
+  const Comm world;
+  const Type strided = Type::made_by("Type_vector", {runs, kRun, 2 * kRun, MPI_INT});
+  int* exposed = nullptr;
+  std::vector<int> fetched(Count{2} * kRun * runs);
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_allocate(std::ssize(fetched) * 4, 4, MPI_INFO_NULL, world, &exposed, &window);
+  MPI_Win_fence(0, window);
+  // In one call and in many.
+  MPI_Get(fetched.data(), 1, strided.handle(), world.next(), 0, 1, strided.handle(), window);
+  const Type few = Type::made_by("Type_vector", {5, kRun, 2 * kRun, MPI_INT});
+  for (int run = 0; run + 5 <= runs; run += 5) {
+    const int start = (2 * run + 1) * kRun;
+    MPI_Get(&fetched[start], 1, few.handle(), world.next(), start, 1, few.handle(), window);
+  }
+  MPI_Win_fence(0, window);
+  MPI_Win_free(&window);
+
+  // MPICH 4.0 packs a contiguous type short once it has had too many types at a time.
+  std::vector<Type> types;
+  while (types.size() < 100) {
+    types.push_back(Type::made_by("Type_contiguous", {7, MPI_CHAR}));
+    Stream packed(7, ' ');
+    int position = 0;
+    MPI_Pack("1234567", 1, types.back().handle(), packed.data(), 7, &position, world);
+    REQUIRE(packed == "1234567");
+  }
+}
+
 TEST_CASE("in atomic mode a read sees all of a write or none", "[whole]") {
   if (bare_bug("atomic file")) {
     return;
