@@ -32,6 +32,10 @@ struct Hooks {
   int (*start_async)(MpichCallback*, void*,
                      int) = extension<int(MpichCallback*, void*, int)>("PMPIX_Async_start");
   int (*is_complete)(MPI_Request) = extension<int(MPI_Request)>("PMPIX_Request_is_complete");
+  void (*enter_lock)() = extension<void()>("MPIR_Ext_cs_enter");
+  void (*yield_lock)() = extension<void()>("MPIR_Ext_cs_yield");
+  void (*exit_lock)() = extension<void()>("MPIR_Ext_cs_exit");
+  bool has_lock_for_files = extension<void()>("MPIR_Ext_mutex_init") != nullptr;
 
   [[nodiscard]] bool openmpi() const { return add_callback != nullptr; }
   [[nodiscard]] bool mpich() const { return start_async != nullptr && is_complete != nullptr; }
@@ -196,6 +200,17 @@ void wake_driver() {
 }
 
 void stand_in_for_driver() { Polls::count(Caller::program); }
+
+bool mpi_calls_with_its_lock() {
+  return kIsMpich && hooks().yield_lock != nullptr && !hooks().has_lock_for_files;
+}
+
+// The lock is recursive, so this works whether or not the thread has it.
+void yield_mpi_lock() {
+  hooks().enter_lock();
+  hooks().yield_lock();
+  hooks().exit_lock();
+}
 
 bool is_complete_in_hook(MPI_Request request) { return hooks().is_complete(request) != 0; }
 

@@ -58,7 +58,11 @@ Lock::Lock() {
   Scheduler& self = scheduler();
   if (!self.mutex.try_lock()) {
     ++self.threads_wanting_lock;
-    self.mutex.lock();
+    if (mpi_calls_with_its_lock()) {
+      while (!self.mutex.try_lock()) yield_mpi_lock();
+    } else {
+      self.mutex.lock();
+    }
     --self.threads_wanting_lock;
   }
   ++self.depth;
@@ -84,9 +88,12 @@ bool progress(Caller caller) {
   Scheduler& self = scheduler();
   if (caller == Caller::program) program_made_progress.store(true, std::memory_order_relaxed);
   // Pollers give way, or they would starve a thread that has work to add.
-  if (self.threads_wanting_lock.load(std::memory_order_relaxed) > 0) return false;
-  const std::unique_lock attempt(self.mutex, std::try_to_lock);
-  if (!attempt || self.depth > 0) return false;
+  std::unique_lock attempt(self.mutex, std::defer_lock);
+  if (self.threads_wanting_lock.load(std::memory_order_relaxed) > 0 || !attempt.try_lock()) {
+    if (caller == Caller::program && mpi_calls_with_its_lock()) yield_mpi_lock();
+    return false;
+  }
+  if (self.depth > 0) return false;
 
   const Lock lock;
   self.caller = caller;
