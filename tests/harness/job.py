@@ -62,6 +62,16 @@ def _family(ancestor: int) -> list[int]:
     return family
 
 
+def _marked(mark: str) -> list[int]:
+    """The processes with this in their environment. An abort can orphan ranks, which then spin."""
+    found = []
+    for environ in Path("/proc").glob("[0-9]*/environ"):
+        with contextlib.suppress(OSError):
+            if mark.encode() in environ.read_bytes().split(b"\0"):
+                found.append(int(environ.parent.name))
+    return found
+
+
 def execute(
     command: Sequence[str | Path],
     *,
@@ -80,7 +90,7 @@ def execute(
         with source.open() as reader, out.open("w") as writer, err.open("w") as complainer:
             process = subprocess.Popen(
                 words,
-                env={**inherited, **(env or {})},
+                env={**inherited, **(env or {}), "HARNESS_JOB": folder},
                 cwd=cwd,
                 stdin=reader,
                 stdout=writer,
@@ -91,7 +101,9 @@ def execute(
                 process.wait(timeout)
         finally:
             timed_out = process.poll() is None
-            for member in _family(process.pid) if timed_out else []:
+            left = _family(process.pid) if timed_out else []
+            left += _marked(f"HARNESS_JOB={folder}") if process.returncode != 0 else []
+            for member in left:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(member, signal.SIGKILL)
         texts = [path.read_text(errors="replace") for path in (out, err)]

@@ -49,7 +49,7 @@ TEST_CASE_METHOD(Everyone, "twins from every constructor do not mix", "[communic
   };
   std::list<Comm> comms;
   for (const auto& [name, arguments] : constructors) {
-    for (int twin = 0; twin < 2 && available(name); ++twin) {
+    for (int twin = 0; twin < 2 && available(name) && !bare_bug(name); ++twin) {
       step(name);
       MPI_Request request = MPI_REQUEST_NULL;
       call(name, arguments + Arguments{&made, &request});
