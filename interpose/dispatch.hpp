@@ -49,8 +49,10 @@ bool needs_no_engine(const Call<Args>& call) {
     if constexpr (requires { call.win; }) {
       if (gpu::may_matter()) return false;
     }
-    return call.form != Form::planned && call.can_forward() && weight(call) < threshold &&
-           !gpu::may_need_staging(call);
+    if constexpr (requires { call.file; }) {
+      if (file::small_calls_take_turns) return false;
+    }
+    return call.form != Form::planned && can_go_as_it_is(call);
   }
   return false;
 }

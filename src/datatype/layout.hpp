@@ -51,6 +51,8 @@ Block shifted(Block block, Count distance);
 Block repeat(const Block& block, Count count, Count stride);
 Block sequence(std::vector<Block> blocks);
 
+Block bytes_of_object(auto& object) { return bytes_at(address_of(&object), sizeof object); }
+
 // repeat() for many counts. The results share one item, so their parts can share one datatype.
 class Repeater {
  public:

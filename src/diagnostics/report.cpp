@@ -38,7 +38,7 @@ Task merge_tallies(Channel& world, int root, Tally& tally) {
   const Count place = (Count{world.rank} - root + world.size) % world.size;
   const auto at = [&](Count other) { return narrow((other + root) % world.size); };
   Count length = 0;
-  const Block header = bytes_at(address_of(&length), sizeof length);
+  const Block header = bytes_of_object(length);
   Count step = 1;
   for (; (place & step) == 0 && step < world.size; step *= 2) {
     if (place + step >= world.size) continue;

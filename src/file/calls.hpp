@@ -3,14 +3,22 @@
 // with nothing.
 #pragma once
 
-#include "mpi/call.hpp"
+#include "datatype/size.hpp"
+#include "file/sharers.hpp"
 
 namespace sluice::file {
+
+bool needs_nothing(const auto& call) {
+  return is_plainly_small(call) && !small_calls_take_turns.load(std::memory_order_relaxed);
+}
 
 int read(Call<args::Read> call);
 int write(Call<args::Write> call);
 int read_at(Call<args::ReadAt> call);
 int write_at(Call<args::WriteAt> call);
+
+int read_shared(Call<args::Read> call);
+int write_shared(Call<args::Write> call);
 
 // A rank's place in the file depends on the others' sizes, so under a lowered limit the ranks do
 // ask. If any has too much, all move their data at explicit offsets.
@@ -19,9 +27,5 @@ int write_ordered(Call<args::Write> call);
 
 // Ends a split collective.
 int end(Call<args::FileEnd> call);
-
-// Chunks at the shared file pointer could interleave with another rank's data, so these go whole.
-int access_shared(Call<args::Read> call);
-int access_shared(Call<args::Write> call);
 
 }  // namespace sluice::file

@@ -13,14 +13,13 @@ namespace {
 
 auto& open_files() { return immortal<std::unordered_map<MPI_File, std::shared_ptr<Sharers>>>(); }
 
-// Agreement takes longer than a small ordered call itself. It is worth that only where the limit
-// was lowered: an MPI passes file data between ranks in pieces far below the default.
-bool needs_agreement(const Limits& limits) {
-  constexpr Count kDefaultLimit = 1024 * kMiB;
-  return std::min(limits.host_limit, limits.gpu_limit) < kDefaultLimit;
+// Agreements and turns take longer than a small call itself, and turns make large calls queue. That
+// is worth it only where the limit was lowered: an MPI passes file data between ranks in pieces far
+// below the default.
+bool needs_sharers(const Limits& limits) {
+  static const Count default_limit = read_configuration(nullptr).settings.limit;
+  return std::min(limits.host_limit, limits.gpu_limit) < default_limit;
 }
-
-Block bytes_of_object(auto& object) { return bytes_at(address_of(&object), sizeof object); }
 
 }  // namespace
 
@@ -41,7 +40,7 @@ class Sharers::Addition final : public Operation {
   [[nodiscard]] int at(Count place) const { return (*sharers_.ranks_)[narrow(place)]; }
 
   Task add() {
-    const collective::TreeNode node(sharers_.shape_.size, sharers_.shape_.rank);
+    const collective::TreeNode node(sharers_.shape.size, sharers_.shape.rank);
     std::vector<Count> of_child(node.children.size());
     sums.of_all = value_;
     for (std::size_t i = 0; i < of_child.size(); ++i) {
@@ -63,6 +62,16 @@ class Sharers::Addition final : public Operation {
   Route route_;
   Count value_;
 };
+
+Sharers::Sharers(const args::FileOpen& opened, std::shared_ptr<Channel> channel, Key context)
+    : shape(Shape::of(opened.comm)),
+      whereabouts(opened.path),
+      turns(whereabouts.path.parent_path() /
+            text(".sluice-", hexadecimal(mix(channel->id, context)), ".lock")),
+      file_(*opened.made),
+      mode_(opened.mode),
+      channel_(std::move(channel)),
+      context_(context) {}
 
 Sums Sharers::add_up(const char* call_name, Count value) {
   if (!ranks_) {
@@ -89,22 +98,32 @@ int open(Call<args::FileOpen> call) {
   const auto parent = recall(call.comm);
   const Key context = parent ? parent->next_key() : 0;
   pass_on(call.forward());
-  if (parent && needs_agreement(parent->channel->limits) &&
-      (call.mode & MPI_MODE_SEQUENTIAL) == 0) {
+  if (parent && needs_sharers(parent->channel->limits)) {
+    auto sharers = std::make_shared<Sharers>(call, parent->channel, context);
     const Lock lock;
-    open_files()[*call.made] =
-        std::make_shared<Sharers>(*call.made, Shape::of(call.comm), parent->channel, context);
+    open_files()[*call.made] = std::move(sharers);
   }
   return MPI_SUCCESS;
 }
 
+int set_atomicity(Call<args::FileSetAtomicity> call) {
+  if (call.flag != 0 && sharers_of(call.file)) small_calls_take_turns = true;
+  return call.forward();
+}
+
 int close(Call<args::FileClose> call) {
+  // Taken out first, as another thread may be given the same handle once it is closed. But kept
+  // until the MPI's barrier has shown that no rank needs another turn.
+  std::shared_ptr<Sharers> sharers;
   if (call.closed != nullptr) {
-    // First, as another thread may be given the same handle once it is closed.
     const Lock lock;
-    open_files().erase(*call.closed);
+    if (auto entry = open_files().extract(*call.closed)) sharers = std::move(entry.mapped());
   }
   const int result = call.forward();
+  if (sharers) {
+    const Lock lock;
+    sharers.reset();
+  }
   close_unused_channels();
   return result;
 }

@@ -31,3 +31,11 @@ bool may_need_staging(const Call<Args>& call) {
 }
 
 }  // namespace sluice::gpu
+
+namespace sluice {
+
+bool can_go_as_it_is(const auto& call) {
+  return call.can_forward() && weight(call) < threshold && !gpu::may_need_staging(call);
+}
+
+}  // namespace sluice

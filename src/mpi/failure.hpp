@@ -36,6 +36,12 @@ inline void require(bool holds, int error) {
   if (!holds) throw Unsplittable{error};
 }
 
+inline int class_of(int error) {
+  int error_class = MPI_SUCCESS;
+  if (error != MPI_SUCCESS) real::Error_class(error, &error_class);
+  return error_class;
+}
+
 Failure out_of_memory();
 
 // For Sluice's own calls to the MPI.

@@ -58,6 +58,7 @@ using MPI_Grequest_cancel_function = int(void*, int);
 #define MPI_GROUP_NULL (reinterpret_cast<MPI_Group>(0x108))
 #define MPI_WIN_NULL (reinterpret_cast<MPI_Win>(0x110))
 #define MPI_MESSAGE_NULL (reinterpret_cast<MPI_Message>(0x128))
+#define MPI_FILE_NULL (reinterpret_cast<MPI_File>(0x118))
 #define MPI_INFO_NULL (reinterpret_cast<MPI_Info>(0x130))
 #define MPI_ERRORS_ARE_FATAL (reinterpret_cast<MPI_Errhandler>(0x141))
 #define MPI_ERRORS_RETURN (reinterpret_cast<MPI_Errhandler>(0x143))
@@ -125,7 +126,9 @@ inline constexpr int MPI_ERR_RMA_RANGE = 48;
 inline constexpr int MPI_ERR_RMA_SYNC = 50;
 inline constexpr int MPI_ERR_UNSUPPORTED_OPERATION = 55;
 inline constexpr int MPI_ERR_WIN = 56;
+inline constexpr int MPI_MODE_RDONLY = 16;
 inline constexpr int MPI_MODE_SEQUENTIAL = 64;
+inline constexpr int MPI_MODE_WRONLY = 256;
 inline constexpr int MPI_MODE_NOSUCCEED = 16384;
 inline constexpr int MPI_SEEK_SET = 403;
 inline constexpr int MPI_WIN_BASE = 601;

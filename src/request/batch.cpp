@@ -72,9 +72,7 @@ void merge_result(int& result, int error, MPI_Status* statuses, int index, int l
 }
 
 bool failed_outright(int result) {
-  int error_class = MPI_SUCCESS;
-  if (result != MPI_SUCCESS) real::Error_class(result, &error_class);
-  return error_class != MPI_SUCCESS && error_class != MPI_ERR_IN_STATUS;
+  return result != MPI_SUCCESS && class_of(result) != MPI_ERR_IN_STATUS;
 }
 
 }  // namespace

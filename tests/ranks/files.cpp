@@ -4,84 +4,13 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
 #include <csignal>
-#include <fstream>
+#include <filesystem>
 
-#include "buffer.h"
+#include "file.h"
 
 namespace {
 
-constexpr const char* kPath = "ranks.dat";
 constexpr Count kHeader = 40;
-
-constexpr std::array kWays{"#",        "#_at",      "#_all",     "#_at_all",       "i#",
-                           "i#_at",    "i#_all",    "i#_at_all", "#_all_begin",    "#_at_all_begin",
-                           "#_shared", "i#_shared", "#_ordered", "#_ordered_begin"};
-
-bool has(const std::string& way, const char* part) { return way.find(part) != std::string::npos; }
-
-Stream file_contents() {
-  std::ostringstream contents;
-  contents << std::ifstream(kPath, std::ios::binary).rdbuf();
-  return contents.str();
-}
-
-// Starts as `contents`, and is open on all ranks.
-class File {
- public:
-  // With "enable", the ranks of ROMIO's collective writes always wait for each other.
-  File(const Comm& comm, const Stream& contents, const char* buffering = "automatic")
-      : comm_(comm) {
-    MPI_Barrier(comm);
-    if (comm.rank == 0) {
-      std::ofstream(kPath, std::ios::binary) << contents;
-    }
-    MPI_Barrier(comm);
-    MPI_Info hints = MPI_INFO_NULL;
-    MPI_Info_create(&hints);
-    MPI_Info_set(hints, "romio_cb_write", buffering);
-    MPI_File_open(comm, kPath, MPI_MODE_RDWR, hints, &handle);
-    MPI_Info_free(&hints);
-  }
-
-  // `way` is the name of a call, with # for its verb.
-  Count access(std::string way, const char* verb, Count offset, Buffer& buffer, Random& random) {
-    const bool explicit_offset = has(way, "_at");
-    const bool shared = has(way, "_shared") || has(way, "_ordered");
-    const bool nonblocking = way[0] == 'i';
-    const std::string name = "File_" + way.replace(way.find('#'), 1, verb);
-    MPI_Status status;
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (!explicit_offset && !shared) {
-      MPI_File_seek(handle, offset, MPI_SEEK_SET);
-    }
-    call(either_width(random, name),
-         (explicit_offset ? Arguments{handle, offset} : Arguments{handle}) + buffer.arguments() +
-             Arguments{nonblocking ? Word(&request) : Word(&status)});
-    if (nonblocking) {
-      MPI_Wait(&request, &status);
-    } else if (name.ends_with("_begin")) {
-      call(name.substr(0, name.rfind('_')) + "_end", {handle, buffer.data(), &status});
-    }
-    return bytes_in(status);
-  }
-
-  [[nodiscard]] Count position() const {
-    MPI_Offset offset = 0;
-    MPI_File_get_position(handle, &offset);
-    return offset;
-  }
-
-  Stream close() {
-    MPI_File_close(&handle);
-    MPI_Barrier(comm_);
-    return file_contents();
-  }
-
-  MPI_File handle = MPI_FILE_NULL;
-
- private:
-  const Comm& comm_;
-};
 
 // The ranks take turns through the file, a block each; or with no blocks, a region each.
 struct View {
@@ -115,7 +44,8 @@ struct View {
 };
 
 // Ranks bring unequal sizes, write them and read them back. With no ints, the etype is basic.
-void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& shared) {
+void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& shared,
+                bool is_atomic = false) {
   const Comm world;
   const bool shared_pointer = has(way, "_shared") || has(way, "_ordered");
   if (shared_pointer && bare_bug("shared file pointer")) {
@@ -142,6 +72,7 @@ void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& sh
 
   Stream expected = pattern(0, kHeader + (view.region + block) * world.size);
   File file(world, expected);
+  MPI_File_set_atomicity(file.handle, is_atomic ? 1 : 0);
   Count cursor = offset * etype.size;
   for (int rank = 0; rank < world.size; ++rank) {
     view.write(expected, shared_pointer ? 0 : rank, cursor, data[rank]);
@@ -177,12 +108,50 @@ TEST_CASE("every way to write and read a file", "[files]") {
   }
 }
 
-// A file has no offset inside an etype, so no chunk can be smaller than one.
-TEST_CASE("an etype above the limit is written whole", "[whole]") {
+TEST_CASE("every way to write and read a file in atomic mode", "[files]") {
   Random shared;
   for (const char* way : kWays) {
+    round_trip(way, above_limit, 0, shared, true);
+    round_trip(way, around_limit, 0, shared, true);
+  }
+}
+
+TEST_CASE("an etype above the limit is cut too", "[files]") {
+  Random shared;
+  for (const char* way : kWays) {
+    if (!has(way, "_shared")) {
+      round_trip(way, above_limit, options.limit / 4 + 3, shared, shared.one_in(3));
+    }
+  }
+}
+
+// The shared pointer cannot stand inside an etype.
+TEST_CASE("an etype above the limit goes whole at the shared pointer", "[whole-etype]") {
+  Random shared;
+  for (const char* way : {"#_shared", "i#_shared"}) {
     round_trip(way, above_limit, options.limit / 4 + 3, shared);
   }
+}
+
+TEST_CASE("a large etype is not written to a file that has taken the name", "[whole-etype]") {
+  const Comm world;
+  const Count size = 2 * options.limit;
+  const Type etype = Type::made_by("Type_contiguous", {size, MPI_BYTE});
+  File file(world, {});
+  MPI_File_set_view(file.handle, 0, etype.handle(), etype.handle(), "native", MPI_INFO_NULL);
+  MPI_Barrier(world);
+  if (world.rank == 0) {
+    std::filesystem::rename(kPath, "renamed.dat");
+    std::ofstream(kPath) << "successor";
+  }
+  MPI_Barrier(world);
+  Random random;
+  Buffer out(plain(1, etype), pattern(world.rank, size));
+  Buffer in(plain(1, etype));
+  file.access("#_at", "write", world.rank, out, random);
+  file.access("#_at", "read", world.rank, in, random);
+  in.expect({out.packed()});
+  REQUIRE(file.close() == "successor");
 }
 
 TEST_CASE("ordered writes follow each other, whichever ranks bring much", "[files]") {
@@ -191,8 +160,11 @@ TEST_CASE("ordered writes follow each other, whichever ranks bring much", "[file
   }
   const Comm comm = Comm::reversed();
   Random shared;
-  File file(comm, {});
-  MPI_File_set_view(file.handle, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+  const bool is_sequential = GENERATE(false, true);
+  File file(comm, {}, "automatic", MPI_MODE_WRONLY | (is_sequential ? MPI_MODE_SEQUENTIAL : 0));
+  if (!is_sequential) {
+    MPI_File_set_view(file.handle, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+  }
   Stream expected;
   for (int round = 0; round < options.rounds; ++round) {
     const std::string way = shared.pick({"#_ordered", "#_ordered_begin"});

@@ -215,27 +215,3 @@ TEST_CASE("thousands of strided chunks leave the program's next datatypes sound"
     REQUIRE(packed == "1234567");
   }
 }
-
-TEST_CASE("in atomic mode a read sees all of a write or none", "[whole]") {
-  if (bare_bug("atomic file")) {
-    return;
-  }
-  const Comm world;
-  MPI_File file = MPI_FILE_NULL;
-  MPI_File_open(world, "atomic", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
-                MPI_INFO_NULL, &file);
-  const int size = static_cast<int>(200 * options.limit);
-  MPI_File_set_size(file, size);
-  MPI_File_set_atomicity(file, 1);
-  for (char round = 1; round <= 20; ++round) {
-    Stream data(size, round);
-    MPI_Barrier(world);
-    if (world.rank == 0) {
-      MPI_File_write_at(file, 0, data.data(), size, MPI_BYTE, MPI_STATUS_IGNORE);
-    } else {
-      MPI_File_read_at(file, 0, data.data(), size, MPI_BYTE, MPI_STATUS_IGNORE);
-    }
-    CHECK(data.find_first_not_of(data[0]) == Stream::npos);
-  }
-  MPI_File_close(&file);
-}

@@ -148,8 +148,18 @@ def test_progress_without_the_helper_thread(mpi, run):
 
 
 def test_calls_that_are_rightly_forwarded_whole(run):
-    """The MPI itself reports a bad argument, and nothing can cut a file's etype."""
+    """The MPI itself reports a bad argument."""
     assert "passed" in run("[whole]", 3, 256, ceiling=False).check().stdout
+
+
+@pytest.mark.parametrize(
+    ("tests", "warning"),
+    [("[whole-etype]", "its etype cannot be cut"), ("[no-lock]", "cannot lock a file")],
+)
+def test_a_file_call_that_cannot_be_split_says_so_once(run, tests, warning):
+    result = run(tests, 3, 256, ceiling=False).check()
+    assert "passed" in result.stdout
+    assert [warning in line for line in result.sluice_lines] == [True]
 
 
 @pytest.mark.parametrize("group", GROUPS)

@@ -26,8 +26,6 @@ Bytes partitioned(const Call& call) {
   return call.bytes(call.get<int>(1) * call.get<MPI_Count>(2), call.get<MPI_Datatype>(3));
 }
 
-Bytes unjudged(const Call& /*call*/) { return 0; }
-
 struct Group {
   int rank = 0;
   int size = 0;
@@ -166,16 +164,15 @@ Bytes neighbour_allgatherv(const Call& call) {
 #define TWO(blocking, nonblocking, measure) CALL(blocking, measure) CALL(nonblocking, measure)
 #define THREE(blocking, nonblocking, measure) \
   TWO(blocking, nonblocking, measure) CALL(blocking##_init, measure)
-#define FILE_ACCESS(verb)                                                     \
-  TWO(File_##verb, File_i##verb, data<2>)                                     \
-  TWO(File_##verb##_all, File_i##verb##_all, data<2>)                         \
-  TWO(File_##verb##_at, File_i##verb##_at, data<3>)                           \
-  TWO(File_##verb##_at_all, File_i##verb##_at_all, data<3>)                   \
-  CALL(File_##verb##_all_begin, data<2>)                                      \
-  CALL(File_##verb##_at_all_begin, data<3>)                                   \
-  TWO(File_##verb##_ordered, File_##verb##_ordered_begin, data<2>)            \
-  /* A move of the shared pointer is atomic, so these are forwarded whole. */ \
-  TWO(File_##verb##_shared, File_i##verb##_shared, unjudged)
+#define FILE_ACCESS(verb)                                          \
+  TWO(File_##verb, File_i##verb, data<2>)                          \
+  TWO(File_##verb##_all, File_i##verb##_all, data<2>)              \
+  TWO(File_##verb##_at, File_i##verb##_at, data<3>)                \
+  TWO(File_##verb##_at_all, File_i##verb##_at_all, data<3>)        \
+  CALL(File_##verb##_all_begin, data<2>)                           \
+  CALL(File_##verb##_at_all_begin, data<3>)                        \
+  TWO(File_##verb##_ordered, File_##verb##_ordered_begin, data<2>) \
+  TWO(File_##verb##_shared, File_i##verb##_shared, data<2>)
 
 THREE(Send, Isend, data<1>)
 THREE(Ssend, Issend, data<1>)

@@ -1,0 +1,134 @@
+#include "file/portion.hpp"
+
+#include "comm/channels.hpp"
+#include "diagnostics/say.hpp"
+#include "file/sharers.hpp"
+#include "mpi/status.hpp"
+
+namespace sluice::file {
+namespace {
+
+// File positions count etypes, so a chunk holds whole ones: one at least, whatever the limit.
+Count end_of_chunk(const Block& data, Count first, Count etype_size, Count chunk) {
+  const Count room = std::max(chunk / etype_size, Count{1});
+  const Count last = first + room * etype_size;
+  if (last >= data.size()) return data.size();
+  const Count boundary = boundary_before(data, last);
+  return boundary > first && boundary % etype_size == 0 ? boundary : data.size();
+}
+
+// As opposed to a wrong argument, which the empty call would report a second time.
+bool is_storage_error(int error) {
+  const int error_class = class_of(error);
+  return error_class == MPI_ERR_IO || error_class == MPI_ERR_NO_SPACE ||
+         error_class == MPI_ERR_QUOTA || error_class == MPI_ERR_OTHER;
+}
+
+}  // namespace
+
+void add_shadow(gpu::Shadows& shadows, void*& buffer, const Block& data, Access direction) {
+  shadows.add(buffer, data, true, direction == Access::write ? kHuge : 0);
+}
+
+Portion::Portion(const char* call_name, MPI_File file, void* buffer, Count count, MPI_Datatype type,
+                 Access direction)
+    : call_name_(call_name),
+      file_(file),
+      buffer_(buffer),
+      count_(count),
+      type_(type),
+      direction_(direction),
+      limits_(local_limits()),
+      bytes_(layout_of(buffer, count, type)),
+      is_on_device_(gpu::is_on_device(bytes_)) {}
+
+bool Portion::is_staged() const { return is_on_device_ && gpu::stages(gpu::Path::hole); }
+
+Count Portion::limit() const {
+  return std::min(limits_.host_limit, is_on_device_ ? limits_.gpu_limit : kHuge);
+}
+
+Count Portion::least_large_size() const {
+  return std::min(limit(), is_staged() ? kStagingLimit : kHuge);
+}
+
+void Portion::warn_of_no_split(std::string_view cause_and_cure) const {
+  if (bytes_.size() <= limit()) return;
+  warn_once("whole file call",
+            text(call_name_, " of ", bytes_.size(), " bytes exceeds the limit: ", cause_and_cure));
+}
+
+ChunksResult Portion::move(Place place, const FileView& view) const {
+  if (is_large()) log_split(call_name_, bytes_.size(), least_large_size());
+  if (is_staged()) log_staged(call_name_, bytes_.size());
+  std::optional<ChunksResult> result;
+  if (view.etype_size > limit() && bytes_.size() > 0) {
+    result = move_within_etypes(place, view);
+    if (!result) warn_of_no_split("its etype cannot be cut. Use a smaller etype in the view.");
+  }
+  if (!result) result = move_chunks(file_, place, view.etype_size, view.leaves);
+  if (!is_storage_error(result->error)) pass_on(result->error);
+  return *result;
+}
+
+std::optional<ChunksResult> Portion::move_within_etypes(Place place, const FileView& view) const {
+  const auto sharers = sharers_of(file_);
+  const bool writes = direction_ == Access::read;
+  if (!sharers || !sharers->has_offsets() || place.kind == Place::Kind::shared_pointer) return {};
+  // Wrong arguments are for the program's own handle to report.
+  if (!sharers->allows(writes) || place.offset < 0 || bytes_.size() % view.etype_size != 0)
+    return {};
+  const ByteHandle handle(sharers->whereabouts, view, writes);
+  if (handle.file == MPI_FILE_NULL) return {};
+
+  if (place.kind == Place::Kind::own_pointer) {
+    pass_on(real::File_get_position(file_, &place.offset));
+    pass_on(real::File_seek(file_, place.offset + bytes_.size() / view.etype_size, MPI_SEEK_SET));
+  }
+  ChunksResult result = move_chunks(
+      handle.file, {Place::Kind::offset, place.offset * view.etype_size}, 1, Leaves::bytes);
+  // ROMIO syncs only a handle that has written, which the program's has not.
+  if (writes && result.error == MPI_SUCCESS) result.error = real::File_sync(handle.file);
+  if (result.error != MPI_SUCCESS) real::File_call_errhandler(file_, result.error);
+  return result;
+}
+
+// Chunks are still read after a short one, so that a file pointer ends up where the whole call
+// would have left it.
+ChunksResult Portion::move_chunks(MPI_File file, Place place, Count etype_size,
+                                  Leaves leaves) const {
+  const Block data = layout_of(buffer_, count_, type_, leaves);
+  const Count chunk_size = is_large() ? limits_.chunk(Work::transfer, is_on_device_) : data.size();
+  ChunksResult result;
+  for (Count first = 0, last = 0; first < data.size(); first = last) {
+    last = end_of_chunk(data, first, etype_size, chunk_size);
+    View chunk(slice(data, first, last));
+    gpu::Shadows shadows(gpu::Path::hole);
+    add_shadow(shadows, chunk.buffer, slice(bytes_, first, last), direction_);
+    shadows.fetch();
+    MPI_Status status = empty_status();
+    result.error = access(file, {place.kind, place.offset + first / etype_size}, chunk, &status);
+    if (result.error != MPI_SUCCESS) break;
+    shadows.start_store();
+    shadows.wait();
+    result.bytes += bytes_in(status);
+    Meter::count(last - first);
+  }
+  return result;
+}
+
+int Portion::access(MPI_File file, Place place, const View& chunk, MPI_Status* status) const {
+  const auto call = [&](auto read, auto write, auto... offset) {
+    return direction_ == Access::write
+               ? read(file, offset..., chunk.buffer, chunk.count, chunk.type, status)
+               : write(file, offset..., chunk.buffer, chunk.count, chunk.type, status);
+  };
+  if (place.kind == Place::Kind::offset) {
+    return call(real::File_read_at, real::File_write_at, place.offset);
+  }
+  return place.kind == Place::Kind::own_pointer
+             ? call(real::File_read, real::File_write)
+             : call(real::File_read_shared, real::File_write_shared);
+}
+
+}  // namespace sluice::file

@@ -1,0 +1,53 @@
+#include "file/turns.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace sluice::file {
+namespace {
+
+bool set_lock(int descriptor, short type) {
+  struct flock whole_file {};
+  whole_file.l_type = type;
+  while (fcntl(descriptor, F_OFD_SETLKW, &whole_file) != 0) {
+    if (errno != EINTR) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Turns::~Turns() {
+  for (const int descriptor : idle_descriptors_) ::close(descriptor);
+  if (!idle_descriptors_.empty()) unlink(path_.c_str());
+}
+
+int Turns::borrow_descriptor() {
+  const std::lock_guard guard(mutex_);
+  if (idle_descriptors_.empty()) {
+    return ::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  }
+  const int descriptor = idle_descriptors_.back();
+  idle_descriptors_.pop_back();
+  return descriptor;
+}
+
+void Turns::give_back(int descriptor) {
+  const std::lock_guard guard(mutex_);
+  idle_descriptors_.push_back(descriptor);
+}
+
+Turn::Turn(Turns& turns, Kind kind) : turns_(turns), descriptor_(turns.borrow_descriptor()) {
+  if (descriptor_ < 0 || !set_lock(descriptor_, kind == Kind::split ? F_WRLCK : F_RDLCK)) {
+    error_ = errno;
+  }
+}
+
+Turn::~Turn() {
+  if (error_ == 0) set_lock(descriptor_, F_UNLCK);
+  if (descriptor_ >= 0) turns_.give_back(descriptor_);
+}
+
+}  // namespace sluice::file

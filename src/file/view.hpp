@@ -1,0 +1,50 @@
+// What a rank sees of a file.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <optional>
+
+#include "base/lifetime.hpp"
+#include "datatype/decode.hpp"
+
+namespace sluice::file {
+
+class FileView : Immovable {
+ public:
+  explicit FileView(MPI_File file);
+  ~FileView();
+
+  MPI_Offset displacement = 0;
+  MPI_Datatype filetype = MPI_DATATYPE_NULL;
+  Count etype_size = 1;
+  Leaves leaves = Leaves::bytes;  // Any other representation than the native converts each element.
+};
+
+// Where a file was when it was opened.
+class Whereabouts {
+ public:
+  explicit Whereabouts(const char* mpi_name);
+
+  // False once the name is gone, or is another file's.
+  [[nodiscard]] bool still_hold() const;
+
+  std::filesystem::path path;
+
+ private:
+  std::optional<ino_t> inode_;
+};
+
+// Offsets count etypes, so an etype can be cut only through a second handle: one with the same
+// view, but bytes for etypes.
+class ByteHandle : Immovable {
+ public:
+  ByteHandle(const Whereabouts& whereabouts, const FileView& view, bool writes);
+  ~ByteHandle();
+
+  // Null if the file cannot be opened so.
+  MPI_File file = MPI_FILE_NULL;
+};
+
+}  // namespace sluice::file
