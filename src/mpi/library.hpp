@@ -27,4 +27,11 @@ inline bool misreads_type_handles() {
   return does;
 }
 
+// MPICH's ch3 device expands a struct of unlike types to a list of all its runs, and a one-sided
+// call overruns a buffer if its target type has thousands of those.
+inline bool expands_structs() {
+  static const bool does = library_version().find("ch3:") != std::string::npos;
+  return does;
+}
+
 }  // namespace sluice

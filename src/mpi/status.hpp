@@ -23,6 +23,7 @@ inline void set_bytes(MPI_Status& status, Count bytes) {
   real::Status_set_elements_x(&status, MPI_BYTE, bytes);
 }
 
+// Ask only after a Cancel: MVAPICH 4.1 says so of some wildcard receives that got a message.
 inline bool was_cancelled(const MPI_Status& status) {
   int cancelled = 0;
   real::Test_cancelled(&status, &cancelled);

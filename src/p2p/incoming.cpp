@@ -53,6 +53,11 @@ const View& Incoming::head_room() {
   return *head_view_;
 }
 
+void Incoming::cancel() {
+  is_cancelled_ = true;
+  head_.cancel();
+}
+
 Task Incoming::complete(MPI_Status& status) {
   std::unique_ptr<Listener> listener = std::move(listener_);
   std::unique_ptr<Landing> landing = std::move(landing_);
@@ -61,7 +66,7 @@ Task Incoming::complete(MPI_Status& status) {
   head_view_.reset();
   pass_on(head_.error());
   status = head_.status();
-  if (was_cancelled(status)) co_return;
+  if (is_cancelled_ && was_cancelled(status)) co_return;
   stage.store(bytes_in(status));
   const Count limit = communicator_.limit();
   if (bytes_in(status) < limit) co_return;

@@ -37,7 +37,7 @@ class Incoming : Immovable {
 
   Task complete(MPI_Status& status);
 
-  void cancel() { head_.cancel(); }
+  void cancel();
 
  private:
   const View& head_room();
@@ -49,6 +49,7 @@ class Incoming : Immovable {
   gpu::Stage staged_head_;
   std::unique_ptr<View> head_view_;
   Pending head_;
+  bool is_cancelled_ = false;
 };
 
 }  // namespace sluice::p2p

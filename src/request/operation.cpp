@@ -89,7 +89,8 @@ bool Operation::test(Company company) {
 
 void Operation::finish_real_call(const MPI_Status& status) {
   try {
-    if (shadows.bytes() > 0) shadows.start_store(was_cancelled(status) ? 0 : bytes_in(status));
+    const bool got_nothing = is_real_request_cancelled_.exchange(false) && was_cancelled(status);
+    if (shadows.bytes() > 0) shadows.start_store(got_nothing ? 0 : bytes_in(status));
     shadows.wait();
     real_call_completed(status);
   } catch (const Failure& failure) {
@@ -120,7 +121,9 @@ Task Operation::await_real_request() {
 void Operation::cancel() {
   const Lock lock;
   if (is_active_) request_cancellation();
-  if (real_request_is_active_) real::Cancel(&real_request);
+  if (!real_request_is_active_) return;
+  is_real_request_cancelled_ = true;
+  real::Cancel(&real_request);
 }
 
 int Operation::conclude() {

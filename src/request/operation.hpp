@@ -76,6 +76,7 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   std::atomic<int> running_tasks_ = 0;
   bool is_active_ = false;
   bool real_request_is_active_ = false;
+  std::atomic<bool> is_real_request_cancelled_ = false;
 };
 
 // Runs a blocking call to its end; gives the other forms their request.

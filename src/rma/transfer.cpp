@@ -22,6 +22,17 @@ Data data_at(auto origin, Count count, MPI_Datatype type, Leaves leaves) {
   return data;
 }
 
+// The bytes at the start of a chunk that need no struct to describe them.
+Count size_of_like_blocks(const Block& chunk) {
+  if (chunk.count > 1 || chunk.item->is_leaf()) return chunk.size();
+  const std::vector<Block>& blocks = chunk.item->blocks;
+  const auto unlike = std::ranges::find_if(blocks, [&](const Block& block) {
+    return blocks[0].is_dense() ? !block.is_dense() : block.item != blocks[0].item;
+  });
+  if (unlike - blocks.begin() == 1) return size_of_like_blocks(blocks[0]);
+  return unlike == blocks.end() ? chunk.size() : chunk.item->starts[unlike - blocks.begin()];
+}
+
 }  // namespace
 
 bool is_mirrored(MPI_Win window, int rank) {
@@ -98,6 +109,12 @@ Count Transfer::chunk() const {
                                                : chunk;
 }
 
+Chunks::Range Transfer::chunk_from(Count first, Count total) const {
+  const Count last = std::min(first + chunk(), total);
+  if (!expands_structs()) return {first, last};
+  return {first, first + size_of_like_blocks(slice(target_data_.typed, first, last))};
+}
+
 bool Transfer::can_displace_by(Count bytes) const { return unit_ != 0 && bytes % unit_ == 0; }
 
 bool Transfer::is_harmless(Count bytes) const { return !mirror_ && !is_staged_ && bytes < limit(); }
@@ -110,7 +127,8 @@ int Transfer::run(Count bytes, const Issue& issue) {
     progress_until_locked([&] { return window_of(target_.window).is_ready(target_.rank); });
   }
   Count issued = 0;
-  for (const Chunks::Range range : Chunks(bytes, bytes > 0 ? chunk() : 1)) {
+  for (Chunks::Range range{0, 0}; range.last < bytes;) {
+    range = chunk_from(range.last, bytes);
     issue_chunk(range, issue);
     Meter::count(range.last - range.first);
     if (mirror_ && target_.is_written) mark_written(range);

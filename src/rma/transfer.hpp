@@ -58,6 +58,7 @@ class Transfer {
   void find_mirror(const Window& window);
   [[nodiscard]] Count limit() const;
   [[nodiscard]] Count chunk() const;
+  [[nodiscard]] Chunks::Range chunk_from(Count first, Count total) const;
   [[nodiscard]] bool can_displace_by(Count bytes) const;
   View& aim_at(Block chunk, MPI_Aint& displacement);
   void issue_chunk(Chunks::Range range, const Issue& issue);

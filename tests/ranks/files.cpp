@@ -85,7 +85,10 @@ void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& sh
     view.set(file.handle, shared_pointer ? 0 : world.rank, etype);
     Buffer buffer(random_layout(local, etype, etypes, variety_for("file")),
                   verb == "write" ? mine : Stream());
-    REQUIRE(file.access(way, verb.c_str(), offset, buffer, local) == std::ssize(mine));
+    const Count moved = file.access(way, verb.c_str(), offset, buffer, local);
+    if (!mine.empty() || !bare_bug("status of an empty collective file call")) {
+      REQUIRE(moved == std::ssize(mine));
+    }
     REQUIRE(file.position() == (shared_pointer || has(way, "_at") ? 0 : offset + etypes));
     buffer.expect({mine});
     MPI_File_sync(file.handle);

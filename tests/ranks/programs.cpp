@@ -92,7 +92,9 @@ class Player {
     const Word outcome = mode == Mode::blocking ? Word(&pending.status) : Word(&pending.request);
     call(either_width(local_, Form{mode}.of(name)),
          pending.buffer.arguments() + envelope + Arguments{outcome});
-    pending.buffer.free_types();
+    if (!bare_bug("type freed under a small send")) {
+      pending.buffer.free_types();
+    }
     if (mode == Mode::persistent) {
       MPI_Start(&pending.request);
     }

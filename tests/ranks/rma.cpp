@@ -1,6 +1,7 @@
 // One-sided transfers: every call, on every kind of window, under every kind of synchronisation.
 #include <algorithm>
 #include <catch2/catch.hpp>
+#include <climits>
 #include <cstring>
 
 #include "buffer.h"
@@ -128,7 +129,8 @@ void transfer(Window& window, const std::string& way, const std::string& name, S
       accumulates ? shared.pick<MPI_Datatype>({MPI_UNSIGNED, MPI_UINT64_T}) : random_leaf(shared);
   MPI_Op op = fetches && !bare_bug(name + " with no op") ? MPI_NO_OP : MPI_REPLACE;
   op = accumulates ? shared.pick<MPI_Op>({op, MPI_REPLACE, MPI_SUM, MPI_BXOR}) : op;
-  const Count leaves = size(shared) / leaf.size;
+  const Count most = accumulates && fetches && bare_bug("long Get_accumulate") ? 200'000 : INT_MAX;
+  const Count leaves = std::min(size(shared), most) / leaf.size;
   const auto sent_by = [&](int rank) { return pattern(2 * Count{rank}, leaves * leaf.size); };
   const auto held_by = [&](int rank) { return pattern(2 * rank + 1, leaves * leaf.size); };
   const bool simple = shared.one_in(3);
