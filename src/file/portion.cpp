@@ -3,6 +3,7 @@
 #include "comm/channels.hpp"
 #include "diagnostics/say.hpp"
 #include "file/sharers.hpp"
+#include "mpi/library.hpp"
 #include "mpi/status.hpp"
 
 namespace sluice::file {
@@ -66,7 +67,7 @@ ChunksResult Portion::move(Place place, const FileView& view) const {
     result = move_within_etypes(place, view);
     if (!result) warn_of_no_split("its etype cannot be cut. Use a smaller etype in the view.");
   }
-  if (!result) result = move_chunks(file_, place, view.etype_size, view.leaves);
+  if (!result) result = move_chunks(file_, place, view);
   if (!is_storage_error(result->error)) pass_on(result->error);
   return *result;
 }
@@ -86,7 +87,7 @@ std::optional<ChunksResult> Portion::move_within_etypes(Place place, const FileV
     pass_on(real::File_seek(file_, place.offset + bytes_.size() / view.etype_size, MPI_SEEK_SET));
   }
   ChunksResult result = move_chunks(
-      handle.file, {Place::Kind::offset, place.offset * view.etype_size}, 1, Leaves::bytes);
+      handle.file, {Place::Kind::offset, place.offset * view.etype_size}, FileView(handle.file));
   // ROMIO syncs only a handle that has written, which the program's has not.
   if (writes && result.error == MPI_SUCCESS) result.error = real::File_sync(handle.file);
   if (result.error != MPI_SUCCESS) real::File_call_errhandler(file_, result.error);
@@ -95,19 +96,22 @@ std::optional<ChunksResult> Portion::move_within_etypes(Place place, const FileV
 
 // Chunks are still read after a short one, so that a file pointer ends up where the whole call
 // would have left it.
-ChunksResult Portion::move_chunks(MPI_File file, Place place, Count etype_size,
-                                  Leaves leaves) const {
-  const Block data = layout_of(buffer_, count_, type_, leaves);
+ChunksResult Portion::move_chunks(MPI_File file, Place place, const FileView& view) const {
+  const Block data = layout_of(buffer_, count_, type_, view.leaves);
+  const bool needs_lock = direction_ == Access::read && skips_file_lock() && view.has_holes();
   const Count chunk_size = is_large() ? limits_.chunk(Work::transfer, is_on_device_) : data.size();
   ChunksResult result;
   for (Count first = 0, last = 0; first < data.size(); first = last) {
-    last = end_of_chunk(data, first, etype_size, chunk_size);
-    View chunk(slice(data, first, last));
+    last = end_of_chunk(data, first, view.etype_size, chunk_size);
+    const Block part = slice(data, first, last);
+    View chunk(part);
+    if (needs_lock && part.is_dense()) chunk.pose_as_strided();
     gpu::Shadows shadows(gpu::Path::hole);
     add_shadow(shadows, chunk.buffer, slice(bytes_, first, last), direction_);
     shadows.fetch();
     MPI_Status status = empty_status();
-    result.error = access(file, {place.kind, place.offset + first / etype_size}, chunk, &status);
+    result.error =
+        access(file, {place.kind, place.offset + first / view.etype_size}, chunk, &status);
     if (result.error != MPI_SUCCESS) break;
     shadows.start_store();
     shadows.wait();

@@ -50,8 +50,7 @@ class Portion {
   [[nodiscard]] Count least_large_size() const;
   [[nodiscard]] std::optional<ChunksResult> move_within_etypes(Place place,
                                                                const FileView& view) const;
-  [[nodiscard]] ChunksResult move_chunks(MPI_File file, Place place, Count etype_size,
-                                         Leaves leaves) const;
+  [[nodiscard]] ChunksResult move_chunks(MPI_File file, Place place, const FileView& view) const;
   int access(MPI_File file, Place place, const View& chunk, MPI_Status* status) const;
 
   const char* call_name_;

@@ -30,6 +30,8 @@ FileView::FileView(MPI_File file) {
 
 FileView::~FileView() { free_if_derived(filetype); }
 
+bool FileView::has_holes() const { return size_of(filetype) != extent_of(filetype); }
+
 Whereabouts::Whereabouts(const char* mpi_name) : inode_(inode_at(mpi_name)) {
   // ROMIO takes the kind of file system before a colon.
   if (const char* colon = std::strchr(mpi_name, ':'); !inode_ && colon != nullptr) {

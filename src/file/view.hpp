@@ -16,6 +16,8 @@ class FileView : Immovable {
   explicit FileView(MPI_File file);
   ~FileView();
 
+  [[nodiscard]] bool has_holes() const;
+
   MPI_Offset displacement = 0;
   MPI_Datatype filetype = MPI_DATATYPE_NULL;
   Count etype_size = 1;

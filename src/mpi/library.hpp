@@ -2,7 +2,10 @@
 #pragma once
 
 #include <array>
+#include <charconv>
 #include <string>
+#include <string_view>
+#include <utility>
 
 #include "real.hpp"
 
@@ -16,14 +19,35 @@ inline std::string library_version() {
   return version.data();
 }
 
+// The major and minor number, or zeros if the library's name starts otherwise.
+inline std::pair<int, int> release_of(std::string_view name) {
+  const std::string version = library_version();
+  const std::size_t dot = version.find('.');
+  if (!version.starts_with(name) || dot == std::string::npos) return {};
+  const std::size_t major = version.find_last_not_of("0123456789", dot - 1) + 1;
+  std::pair<int, int> release;
+  std::from_chars(&version[major], &version[dot], release.first);
+  std::from_chars(&version[dot + 1], version.data() + version.size(), release.second);
+  return release;
+}
+
+inline bool is_older(std::string_view name, int major, int minor) {
+  const auto release = release_of(name);
+  return release.first > 0 && release < std::pair(major, minor);
+}
+
 // Once a process has had 512 datatypes at a time, MPICH 4.0 hands out handles that it misreads as
 // element sizes, and drops the last bytes of the program's own contiguous types.
 inline bool misreads_type_handles() {
-  static const bool does = [] {
-    const std::string version = library_version();
-    return version.starts_with("MPICH Version:") &&
-           version.compare(version.find_first_of("0123456789"), 3, "4.0") == 0;
-  }();
+  static const bool does = release_of("MPICH") == std::pair(4, 0);
+  return does;
+}
+
+// These have a ROMIO that takes no lock to write a contiguous buffer into one block of a view. A
+// neighbour that writes across that block then puts the old bytes back.
+inline bool skips_file_lock() {
+  static const bool does =
+      is_older("MPICH", 3, 4) || is_older("MVAPICH", 3, 0) || is_older("Open MPI", 4, 1);
   return does;
 }
 

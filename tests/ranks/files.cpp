@@ -1,10 +1,13 @@
 // MPI-IO: every way to read and write, checked against the file as the C++ library sees it.
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <filesystem>
+#include <thread>
 
 #include "file.h"
 
@@ -48,7 +51,7 @@ void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& sh
                 bool is_atomic = false) {
   const Comm world;
   const bool shared_pointer = has(way, "_shared") || has(way, "_ordered");
-  if (shared_pointer && bare_bug("shared file pointer")) {
+  if ((shared_pointer && bare_bug("shared file pointer")) || bare_bug("file access by " + way)) {
     return;
   }
   const Type etype = etype_ints > 0 ? Type::made_by("Type_contiguous", {etype_ints, MPI_INT})
@@ -64,7 +67,7 @@ void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& sh
   }
   const Count offset = shared_pointer ? 0 : shared.below(4);
   const Count block =
-      shared_pointer || bare_bug("file view with holes")
+      shared_pointer || bare_bug("file view with holes in " + way)
           ? 0
           : shared.pick<Count>({0, 7, options.limit / 8 / etype.size + 1}) * etype.size;
   const View view{block, longest + offset * etype.size + block, world.size};
@@ -117,6 +120,37 @@ TEST_CASE("every way to write and read a file in atomic mode", "[files]") {
     round_trip(way, above_limit, 0, shared, true);
     round_trip(way, around_limit, 0, shared, true);
   }
+}
+
+// ROMIO writes across a hole by locking, reading and rewriting what lies there. Rank 1 plays such a
+// write in slow motion, over the first chunk of rank 0's.
+TEST_CASE("a chunk within one block of a view waits for a neighbour's lock", "[files]") {
+  if (bare_bug("no file locks")) {
+    return;
+  }
+  const Comm world;
+  const View view{2 * options.limit, 4 * options.limit, 2};
+  const Stream data = pattern(1, view.region);
+  Stream contents = pattern(0, kHeader + 2 * view.region);
+  File file(world, contents);
+  view.set(file.handle, 0, MPI_BYTE);
+  if (world.rank == 1) {
+    const int descriptor = open(kPath, O_WRONLY);
+    const Count length = kHeader + options.limit;
+    REQUIRE(lockf(descriptor, F_LOCK, length) == 0);
+    MPI_Barrier(world);
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    REQUIRE(write(descriptor, contents.data(), length) == length);
+    close(descriptor);
+  } else {
+    MPI_Barrier(world);
+  }
+  if (world.rank == 0) {
+    MPI_File_write(file.handle, data.data(), static_cast<int>(data.size()), MPI_BYTE,
+                   MPI_STATUS_IGNORE);
+  }
+  view.write(contents, 0, 0, data);
+  REQUIRE(file.close().compare(contents) == 0);
 }
 
 TEST_CASE("an etype above the limit is cut too", "[files]") {
@@ -253,6 +287,9 @@ TEST_CASE("external32 converts the elements of a split write", "[files]") {
 }
 
 TEST_CASE("a small collective write advances while Waitall awaits a split message", "[files]") {
+  if (bare_bug("file access by i#_at_all")) {
+    return;
+  }
   const Comm comm = Comm::duplicate();
   File file(comm, {}, "enable");
   const Stream contents = pattern(1, comm.size);
@@ -273,6 +310,9 @@ TEST_CASE("a small collective write advances while Waitall awaits a split messag
 }
 
 TEST_CASE("one Waitall completes many collective writes to a file", "[files]") {
+  if (bare_bug("file access by i#_at_all")) {
+    return;
+  }
   constexpr int kWrites = 32;
   const Comm comm = Comm::duplicate();
   File file(comm, {}, "enable");  // Even an empty call then has several stages.

@@ -123,6 +123,14 @@ def test_one_sided_calls_over_messages(mpi, run):
     check(run("[rma]", 2, 32 * KIB, settings=settings), 32 * KIB)
 
 
+def test_files_through_romio(mpi, run):
+    """What Open MPI chooses on Lustre."""
+    if mpi.family != "openmpi":
+        pytest.skip("this MPI has nothing but ROMIO")
+    settings = {"OMPI_MCA_io": "^ompio", "RANKS_LIBRARY": "openmpi-{}.{}-romio".format(*mpi.version)}
+    check(run("[files]", 3, 256, settings=settings), 256)
+
+
 def test_a_full_disk_leaves_no_rank_waiting(run):
     check(run("[disk-full]", 3, 256), 256)
 
