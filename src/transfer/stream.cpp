@@ -4,6 +4,7 @@
 #include <list>
 
 #include "datatype/view.hpp"
+#include "diagnostics/say.hpp"
 #include "gpu/stage.hpp"
 #include "mpi/status.hpp"
 
@@ -91,6 +92,17 @@ struct Outbound : Immovable {
   Task fetching;
 };
 
+// The receiver's error may end the job before the sender's own call gets to explain.
+void name_cause_first(const std::exception_ptr& failure) {
+  static bool has_named = false;
+  if (std::exchange(has_named, true)) return;
+  try {
+    std::rethrow_exception(failure);
+  } catch (const Failure& cause) {
+    say(text("a message is cut short: ", cause.explanation));
+  }
+}
+
 struct Mishaps {
   std::exception_ptr own;
   bool at_sender = false;
@@ -119,9 +131,6 @@ Task receive_chunks(const Channel& channel, int peer, int tag, Block room, Count
   co_await window.drain();
   if (mishaps.own) std::rethrow_exception(mishaps.own);
   if (!mishaps.at_sender) co_return;
-  // This error may end the job, so the sender gets time to name the cause first.
-  const Deadline explained(std::chrono::seconds(1));
-  co_await Until([&] { return explained.has_passed(); });
   throw Failure{MPI_ERR_OTHER,
                 "the sender could not copy the data out of its GPU, and has said why."};
 }
@@ -170,7 +179,10 @@ Task Proposal::send() {
     for (; unsent.size() > held_back; unsent.pop_front()) {
       Outbound& chunk = unsent.front();
       co_await chunk.fetching;
-      if (failure) chunk.data = {};  // Which tells the receiver.
+      if (failure) {
+        name_cause_first(failure);
+        chunk.data = {};  // Which tells the receiver.
+      }
       // Eager chunks complete unreceived, so one synchronous chunk a window holds the sender back.
       window.add(send_chunk(channel_, peer_, answer.stream_tag, std::move(chunk.data),
                             std::move(chunk.stage), window.is_closed_by_next()));

@@ -46,6 +46,12 @@ struct View {
   }
 };
 
+void expect_moved(Count bytes, const Stream& data) {
+  if (!data.empty() || !bare_bug("status of an empty collective file call")) {
+    REQUIRE(bytes == std::ssize(data));
+  }
+}
+
 // Ranks bring unequal sizes, write them and read them back. With no ints, the etype is basic.
 void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& shared,
                 bool is_atomic = false) {
@@ -88,10 +94,7 @@ void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& sh
     view.set(file.handle, shared_pointer ? 0 : world.rank, etype);
     Buffer buffer(random_layout(local, etype, etypes, variety_for("file")),
                   verb == "write" ? mine : Stream());
-    const Count moved = file.access(way, verb.c_str(), offset, buffer, local);
-    if (!mine.empty() || !bare_bug("status of an empty collective file call")) {
-      REQUIRE(moved == std::ssize(mine));
-    }
+    expect_moved(file.access(way, verb.c_str(), offset, buffer, local), mine);
     REQUIRE(file.position() == (shared_pointer || has(way, "_at") ? 0 : offset + etypes));
     buffer.expect({mine});
     MPI_File_sync(file.handle);
@@ -215,7 +218,7 @@ TEST_CASE("ordered writes follow each other, whichever ranks bring much", "[file
     }
     Buffer buffer(plain(std::ssize(mine) / 4, MPI_INT), mine);
     Random local = shared.fork(comm.rank);
-    REQUIRE(file.access(way, "write", 0, buffer, local) == std::ssize(mine));
+    expect_moved(file.access(way, "write", 0, buffer, local), mine);
   }
   REQUIRE(file.close().compare(expected) == 0);
 }
