@@ -1,6 +1,7 @@
 // The large-count constructors of datatypes.
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <optional>
 
 #include "datatype/darray.hpp"
@@ -21,6 +22,22 @@ std::optional<std::vector<Integer>> converted(const MPI_Count* values, Count len
   return std::vector<Integer>(values, values + length);
 }
 
+// A struct may be padded, which the constructor of `length` items that it stands for is not.
+MPI_Datatype unpadded(OwnedTypes& owned, MPI_Datatype whole, Count length, Count stride,
+                      MPI_Datatype item) {
+  const auto bounds_of = [](MPI_Datatype type) {
+    std::pair<MPI_Count, MPI_Count> bounds;
+    check(real::Type_get_extent_x(type, &bounds.first, &bounds.second));
+    return bounds;
+  };
+  auto [lower_bound, extent] = bounds_of(item);
+  const Count reach = (length - 1) * stride;
+  lower_bound += std::min<Count>(reach, 0);
+  extent += std::abs(reach);
+  if (bounds_of(whole) == std::pair(lower_bound, extent)) return whole;
+  return owned.make(real::Type_create_resized, whole, lower_bound, extent);
+}
+
 // `length` items `stride` bytes apart, as whole groups and a remainder.
 MPI_Datatype strided_type(OwnedTypes& owned, Count length, Count stride, MPI_Datatype item) {
   const auto run = [&](Count items) {
@@ -35,13 +52,7 @@ MPI_Datatype strided_type(OwnedTypes& owned, Count length, Count stride, MPI_Dat
                          run(rest)};
   MPI_Datatype whole = owned.make(real::Type_create_struct, rest != 0 ? 2 : 1, lengths.data(),
                                   offsets.data(), types.data());
-  // A struct may be padded, which the constructor that it stands for is not.
-  MPI_Count lower_bound = 0;
-  MPI_Count extent = 0;
-  check(real::Type_get_extent_x(item, &lower_bound, &extent));
-  const Count reach = (length - 1) * stride;
-  return owned.make(real::Type_create_resized, whole, lower_bound + std::min<Count>(reach, 0),
-                    extent + std::abs(reach));
+  return unpadded(owned, whole, length, stride, item);
 }
 
 int hand_over(OwnedTypes& owned, MPI_Datatype type, MPI_Datatype* made) {
@@ -99,10 +110,20 @@ int make_indexed_block(const Call<args::TypeIndexedBlock>& call, auto constructo
 
 }  // namespace
 
+// In the shape that mpi4py and BigMPI give it on these MPIs, as programs may decode it.
 MPI_Datatype contiguous_type(OwnedTypes& owned, Count length, MPI_Datatype old) {
   require(length >= 0, MPI_ERR_COUNT);
-  return fit(length) ? owned.make(real::Type_contiguous, narrow(length), old)
-                     : strided_type(owned, length, extent_of(old), old);
+  if (fit(length)) return owned.make(real::Type_contiguous, narrow(length), old);
+  const Count rest = length % INT_MAX;
+  const Count stride = extent_of(old);
+  const std::array lengths{1, 1};
+  const std::array<MPI_Aint, 2> offsets{0, (length - rest) * stride};
+  const std::array types{
+      owned.make(real::Type_vector, narrow(length / INT_MAX), INT_MAX, INT_MAX, old),
+      owned.make(real::Type_contiguous, narrow(rest), old)};
+  MPI_Datatype whole = owned.make(real::Type_create_struct, rest != 0 ? 2 : 1, lengths.data(),
+                                  offsets.data(), types.data());
+  return unpadded(owned, whole, length, stride, old);
 }
 
 int contiguous(Call<args::TypeContiguous> call) {

@@ -119,4 +119,4 @@ class TestOnTheStandIn:
     def test_a_fault_in_the_middle_of_a_send_ends_the_job(self, gpu):
         result = gpu.fails("[fatal]")
         assert "the call returned" not in result.stderr
-        assert re.search("MPI_Send.*cuMemcpyAsync failed with .*ILLEGAL_ADDRESS", result.stderr)
+        assert re.search("cut short: cuMemcpyAsync failed with .*ILLEGAL_ADDRESS", result.stderr)

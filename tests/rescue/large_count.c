@@ -71,6 +71,18 @@ static void contents(void) {
   MPI_Type_get_contents_c(vector, 3, 0, 0, 1, integers, NULL, NULL, &old);
   require(integers[0] == 2 && integers[2] == 4 && old == MPI_INT, "wrong contents");
   MPI_Type_free(&vector);
+
+  // Programs that build such a type for themselves on MPI 3 expect this shape.
+  MPI_Datatype row;
+  MPI_Datatype parts[2];
+  MPI_Aint offsets[2];
+  MPI_Count size;
+  MPI_Type_contiguous_c(2 * GIB + 5, MPI_SHORT, &row);
+  MPI_Type_get_envelope_c(row, &lengths[0], &lengths[1], &lengths[2], &lengths[3], &combiner);
+  require(combiner == MPI_COMBINER_STRUCT && lengths[3] == 2, "not a struct of two");
+  MPI_Type_get_contents_c(row, 3, 2, 0, 2, integers, offsets, NULL, parts);
+  MPI_Type_size_c(parts[1], &size);
+  require(offsets[1] == 4 * GIB - 2 && size == 12, "wrong remainder");
 }
 
 static void queries(void) {
