@@ -207,8 +207,7 @@ void Transfer::flush() {
 void Transfer::retire_types() {
   if (views_.empty()) return;
   if (is_passive_) return flush();
-  // An MPI that serves device memory itself may crash on an accumulate there.
-  if (!touches_device_ || mirror_) await_target();
+  await_target();
   views_.clear();
 }
 

@@ -197,8 +197,9 @@ TEST_CASE("thousands of strided chunks leave the program's next datatypes sound"
   MPI_Win_fence(0, window);
   // In one call and in many.
   MPI_Get(fetched.data(), 1, strided.handle(), world.next(), 0, 1, strided.handle(), window);
-  const Type few = Type::made_by("Type_vector", {5, kRun, 2 * kRun, MPI_INT});
-  for (int run = 0; run + 5 <= runs; run += 5) {
+  const int each = runs / 256;  // A target makes a type for each call, even without Sluice.
+  const Type few = Type::made_by("Type_vector", {each, kRun, 2 * kRun, MPI_INT});
+  for (int run = 0; run + each <= runs; run += each) {
     const int start = (2 * run + 1) * kRun;
     MPI_Get(&fetched[start], 1, few.handle(), world.next(), start, 1, few.handle(), window);
   }
