@@ -38,6 +38,10 @@ static void put_by_hand(const struct Side* mpi) {
   }
 }
 
+static void write_shared(const struct Side* mpi) {
+  for (int i = 0; i < 1000; ++i) mpi->File_write_shared(file, data, 1, type, MPI_STATUS_IGNORE);
+}
+
 static void write_ordered(const struct Side* mpi) {
   for (int i = 0; i < 1000; ++i) mpi->File_write_ordered(file, data, 1, type, MPI_STATUS_IGNORE);
 }
@@ -82,6 +86,7 @@ int main(int argc, char** argv) {
   MPI_File_open(MPI_COMM_WORLD, argv[2],
                 MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
   compare("File_write_ordered", write_ordered, write_ordered, turns);
+  compare("File_write_shared", write_shared, write_shared, turns);
   MPI_File_close(&file);
   for (int turn = 0; turn < turns; ++turn) {
     send_mib("3,200 chunks", 100);

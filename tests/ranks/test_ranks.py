@@ -127,7 +127,8 @@ def test_files_through_romio(mpi, run):
     """What Open MPI chooses on Lustre."""
     if mpi.family != "openmpi":
         pytest.skip("this MPI has nothing but ROMIO")
-    settings = {"OMPI_MCA_io": "^ompio", "RANKS_LIBRARY": "openmpi-{}.{}-romio".format(*mpi.version)}
+    library = "openmpi-{}.{}-romio".format(*mpi.version)
+    settings = {"OMPI_MCA_io": "^ompio", "RANKS_LIBRARY": library}
     check(run("[files]", 3, 256, settings=settings), 256)
 
 
