@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <thread>
 
@@ -192,6 +193,20 @@ TEST_CASE("a large etype is not written to a file that has taken the name", "[wh
   file.access("#_at", "read", world.rank, in, random);
   in.expect({out.packed()});
   REQUIRE(file.close() == "successor");
+}
+
+// The file is short, so the buffer's pages stay untouched.
+TEST_CASE("at the default limit, a call at the shared pointer goes whole", "[whole-shared]") {
+  constexpr int kSize = (1 << 30) + 1;
+  const Comm world;
+  const Stream contents = pattern(0, 100);
+  File file(world, contents);
+  if (world.rank == 0) {
+    const std::unique_ptr<void, decltype(&std::free)> in(std::malloc(kSize), std::free);
+    MPI_File_read_shared(file.handle, in.get(), kSize, MPI_BYTE, MPI_STATUS_IGNORE);
+    REQUIRE(Stream(static_cast<const char*>(in.get()), contents.size()) == contents);
+  }
+  file.close();
 }
 
 TEST_CASE("ordered writes follow each other, whichever ranks bring much", "[files]") {

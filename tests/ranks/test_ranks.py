@@ -162,11 +162,15 @@ def test_calls_that_are_rightly_forwarded_whole(run):
 
 
 @pytest.mark.parametrize(
-    ("tests", "warning"),
-    [("[whole-etype]", "its etype cannot be cut"), ("[no-lock]", "cannot lock a file")],
+    ("tests", "limit", "warning"),
+    [
+        ("[whole-etype]", "256", "its etype cannot be cut"),
+        ("[no-lock]", "256", "cannot lock a file"),
+        ("[whole-shared]", "", "only under a lower SLUICE_LIMIT"),
+    ],
 )
-def test_a_file_call_that_cannot_be_split_says_so_once(run, tests, warning):
-    result = run(tests, 3, 256, ceiling=False).check()
+def test_a_file_call_that_cannot_be_split_says_so_once(run, tests, limit, warning):
+    result = run(tests, 3, 256, ceiling=False, settings={"SLUICE_LIMIT": limit}).check()
     assert "passed" in result.stdout
     assert [warning in line for line in result.sluice_lines] == [True]
 
