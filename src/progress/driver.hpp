@@ -32,8 +32,8 @@ inline bool needs_no_rounds() {
 // For calls that poll the MPI while they hold the Lock, where a hook can do nothing.
 void stand_in_for_driver();
 
-// Up to MPICH 3.2, file calls hold the MPI's global lock while they call Sluice. A thread that waits
-// for the engine has to yield that lock, as the engine's holder may need it to finish.
+// Up to MPICH 3.2, file calls hold the MPI's global lock while they call Sluice. A thread that
+// waits for the engine has to yield that lock, as the engine's holder may need it to finish.
 bool mpi_calls_with_its_lock();
 void yield_mpi_lock();
 
