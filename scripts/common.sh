@@ -66,9 +66,14 @@ configure() {
   fi
 }
 
-# build FOLDER MESON_OPTION...: the same, and compiles it.
+# compile FOLDER [TARGET]...: brings those Ninja targets up to date, or the default ones.
+compile() {
+  # Ninja's default of two jobs more than there are cores only costs memory here.
+  ninja -C "$1" -j "$(nproc)" "${@:2}"
+}
+
+# build FOLDER MESON_OPTION...: configures the folder and compiles it.
 build() {
   configure "$@"
-  # Ninja's default of two jobs more than there are cores only costs memory here.
-  meson compile -C "$1" -j "$(nproc)"
+  compile "$1"
 }
