@@ -46,7 +46,9 @@ def test_host_to_host_chunks_keep_their_size(gpu):
 )
 def test_every_call_and_form_is_bounded_or_staged(gpu, group):
     env = {"SLUICE_GPU_LIMIT": "2000", "AWARE_CEILING": "2000"}
-    gpu.passes(f"[{group}]", 3, aware=True, memory="mixed", around=2000, env=env)
+    # Rank 0 writes in atomic mode. From host memory it would go whole, and OMPIO tears such writes.
+    memory = "device,mixed,mixed" if group == "files" else "mixed"
+    gpu.passes(f"[{group}]", 3, aware=True, memory=memory, around=2000, env=env)
 
 
 def test_auto_stages_only_the_holes(gpu):
