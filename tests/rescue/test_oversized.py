@@ -47,13 +47,25 @@ def loopback_bytes():
     return int(Path("/sys/class/net/lo/statistics/tx_bytes").read_text())
 
 
-@pytest.mark.parametrize("scenario", FAILS_ON)
-def test_a_call_above_2_gib(mpi, run, scenario):
-    if (mpi.family, mpi.version) in FAILS_ON[scenario]:
-        assert_fails(run(scenario, sluice=False))
+def assert_split(run, scenario):
     result = run(scenario, transport=Transport(GIB))
     assert_verified(result, scenario)
     assert result.largest > 0 and result.sluice_lines == [], result
+
+
+@pytest.mark.parametrize("scenario", FAILS_ON)
+def test_a_call_above_2_gib_that_fails_bare(mpi, run, scenario):
+    if (mpi.family, mpi.version) not in FAILS_ON[scenario]:
+        pytest.skip("this MPI is not known to fail")
+    assert_fails(run(scenario, sluice=False))
+    assert_split(run, scenario)
+
+
+@pytest.mark.parametrize("scenario", FAILS_ON)
+def test_a_call_above_2_gib_that_works_bare(mpi, run, scenario):
+    if (mpi.family, mpi.version) in FAILS_ON[scenario]:
+        pytest.skip("this MPI is known to fail")
+    assert_split(run, scenario)
 
 
 def test_accumulate_over_tcp(mpi, run):
