@@ -61,6 +61,7 @@ engine_sources = [settings_header] + files(
   'diagnostics/signature.cpp',
   'diagnostics/watchdog.cpp',
   'file/calls.cpp',
+  'file/late_writes.cpp',
   'file/portion.cpp',
   'file/sharers.cpp',
   'file/turns.cpp',

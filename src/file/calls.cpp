@@ -5,6 +5,7 @@
 
 #include "comm/channels.hpp"
 #include "datatype/large_count.hpp"
+#include "file/late_writes.hpp"
 #include "file/portion.hpp"
 #include "gpu/concern.hpp"
 #include "mpi/status.hpp"
@@ -113,13 +114,36 @@ int in_one_step(const auto& call, const Portion& portion, Place place) {
   return result ? join_with_nothing(call, portion, *result) : forward_whole(call, portion);
 }
 
-int at_own_place(auto& call, Access direction, Place place) {
-  const Portion portion = portion_of(call, direction);
+int move_or_forward(const auto& call, const Portion& portion, Place place) {
   if ((portion.is_large() || small_calls_take_turns) && is_atomic(call.file)) {
     return in_one_step(call, portion, place);
   }
   if (!portion.is_large()) return forward_whole(call, portion);
   return join_with_nothing(call, portion, portion.move(place, FileView(call.file)));
+}
+
+int at_own_place(auto& call, Access direction, Place place) {
+  const Portion portion = portion_of(call, direction);
+  return move_or_forward(call, portion, place);
+}
+
+int after_collective_writes(auto& call, Access direction, Place place) {
+  if (can_go_as_it_is(call) && !small_calls_take_turns) return call.forward();
+  const Portion portion = portion_of(call, direction);
+  if (portion.is_large()) await_collective_writes(call.file);
+  return move_or_forward(call, portion, place);
+}
+
+// All ranks must count alike, so a call that the MPI refuses on one is left out.
+int as_collective_write(const auto& call, auto write) {
+  int result = MPI_SUCCESS;
+  try {
+    result = write();
+  } catch (const Reported& reported) {
+    result = reported.error;
+  }
+  if (result == MPI_SUCCESS || is_storage_error(result)) count_collective_write(call.file);
+  return result;
 }
 
 int at_shared_pointer(auto& call, Access direction) {
@@ -200,10 +224,33 @@ int write_at(Call<args::WriteAt> call) {
   return at_own_place(call, Access::read, {Place::Kind::offset, call.offset});
 }
 
+int read_all(Call<args::Read> call) {
+  return after_collective_writes(call, Access::write, {Place::Kind::own_pointer});
+}
+
+int write_all(Call<args::Write> call) {
+  return as_collective_write(call, [&] {
+    return after_collective_writes(call, Access::read, {Place::Kind::own_pointer});
+  });
+}
+
+int read_at_all(Call<args::ReadAt> call) {
+  return after_collective_writes(call, Access::write, {Place::Kind::offset, call.offset});
+}
+
+int write_at_all(Call<args::WriteAt> call) {
+  return as_collective_write(call, [&] {
+    return after_collective_writes(call, Access::read, {Place::Kind::offset, call.offset});
+  });
+}
+
 int read_shared(Call<args::Read> call) { return at_shared_pointer(call, Access::write); }
 int write_shared(Call<args::Write> call) { return at_shared_pointer(call, Access::read); }
 int read_ordered(Call<args::Read> call) { return in_rank_order(call, Access::write); }
-int write_ordered(Call<args::Write> call) { return in_rank_order(call, Access::read); }
+
+int write_ordered(Call<args::Write> call) {
+  return as_collective_write(call, [&] { return in_rank_order(call, Access::read); });
+}
 
 int end(Call<args::FileEnd> call) {
   const auto take = [&] {

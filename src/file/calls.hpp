@@ -17,6 +17,12 @@ int write(Call<args::Write> call);
 int read_at(Call<args::ReadAt> call);
 int write_at(Call<args::WriteAt> call);
 
+// The blocking collective forms, which must come after the collective writes before them.
+int read_all(Call<args::Read> call);
+int write_all(Call<args::Write> call);
+int read_at_all(Call<args::ReadAt> call);
+int write_at_all(Call<args::WriteAt> call);
+
 int read_shared(Call<args::Read> call);
 int write_shared(Call<args::Write> call);
 

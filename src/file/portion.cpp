@@ -18,14 +18,13 @@ Count end_of_chunk(const Block& data, Count first, Count etype_size, Count chunk
   return boundary > first && boundary % etype_size == 0 ? boundary : data.size();
 }
 
-// As opposed to a wrong argument, which the empty call would report a second time.
+}  // namespace
+
 bool is_storage_error(int error) {
   const int error_class = class_of(error);
   return error_class == MPI_ERR_IO || error_class == MPI_ERR_NO_SPACE ||
          error_class == MPI_ERR_QUOTA || error_class == MPI_ERR_OTHER;
 }
-
-}  // namespace
 
 void add_shadow(gpu::Shadows& shadows, void*& buffer, const Block& data, Access direction) {
   shadows.add(buffer, data, true, direction == Access::write ? kHuge : 0);
@@ -68,6 +67,7 @@ ChunksResult Portion::move(Place place, const FileView& view) const {
     if (!result) warn_of_no_split("its etype cannot be cut. Use a smaller etype in the view.");
   }
   if (!result) result = move_chunks(file_, place, view);
+  // The empty call would report a wrong argument a second time.
   if (!is_storage_error(result->error)) pass_on(result->error);
   return *result;
 }

@@ -22,6 +22,9 @@ struct ChunksResult {
   int error = MPI_SUCCESS;
 };
 
+// As opposed to a wrong argument, for which the MPI refuses a call before any rank sees it.
+bool is_storage_error(int error);
+
 // A status is no sure guide to what a read wrote, so the buffer makes the trip both ways.
 void add_shadow(gpu::Shadows& shadows, void*& buffer, const Block& data, Access direction);
 

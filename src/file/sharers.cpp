@@ -5,6 +5,7 @@
 
 #include "collective/tree.hpp"
 #include "comm/channels.hpp"
+#include "file/late_writes.hpp"
 #include "request/operation.hpp"
 #include "transfer/stream.hpp"
 
@@ -92,12 +93,14 @@ std::shared_ptr<Sharers> sharers_of(MPI_File file) {
 
 void forget_world_files() {
   std::erase_if(open_files(), [](const auto& entry) { return !entry.second->is_of_session(); });
+  forget_world_writes();
 }
 
 int open(Call<args::FileOpen> call) {
   const auto parent = recall(call.comm);
   const Key context = parent ? parent->next_key() : 0;
   pass_on(call.forward());
+  if (parent) start_counting_writes(*call.made, *parent, context);
   if (parent && needs_sharers(parent->channel->limits)) {
     auto sharers = std::make_shared<Sharers>(call, parent->channel, context);
     const Lock lock;
@@ -107,7 +110,10 @@ int open(Call<args::FileOpen> call) {
 }
 
 int set_atomicity(Call<args::FileSetAtomicity> call) {
-  if (call.flag != 0 && sharers_of(call.file)) small_calls_take_turns = true;
+  if (call.flag != 0 && sharers_of(call.file)) {
+    small_calls_take_turns = true;
+    await_collective_writes(call.file);  // From here on, small calls too move independently.
+  }
   return call.forward();
 }
 
@@ -116,6 +122,7 @@ int close(Call<args::FileClose> call) {
   // until the MPI's barrier has shown that no rank needs another turn.
   std::shared_ptr<Sharers> sharers;
   if (call.closed != nullptr) {
+    stop_counting_writes(*call.closed);
     const Lock lock;
     if (auto entry = open_files().extract(*call.closed)) sharers = std::move(entry.mapped());
   }

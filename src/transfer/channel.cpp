@@ -101,6 +101,9 @@ void Channel::handle(const Letter& letter, int sender) {
       return hear_from_receiver(notice);
     case Kind::exposure:
       return on_exposure(*this, letter, sender);
+    case Kind::ask_writes:
+    case Kind::left_writes:
+      return on_write_count(*this, notice, sender);
     case Kind::claim:
       return post(sender,
                   {.kind = warned_topics_.insert(notice.id).second ? Kind::grant : Kind::deny,

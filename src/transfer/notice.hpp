@@ -39,6 +39,9 @@ struct Notice {
     deny,
     // About the mirrors of a window.
     exposure,
+    // Have the ranks on your side left `id` collective writes to a file? And the answer.
+    ask_writes,
+    left_writes,
   };
 
   Kind kind = Kind::offer;

@@ -217,22 +217,25 @@ TEST_CASE("a small collective reaches the MPI as one call", "[idle]") {
   }
 }
 
-TEST_CASE("at the default limit, a small ordered file call gains no message", "[default]") {
+TEST_CASE("at the default limit, a small collective file call gains no message", "[default]") {
+  const std::string name = GENERATE("MPI_File_write_ordered", "MPI_File_write_all");
   MPI_File file = MPI_FILE_NULL;
-  MPI_File_open(MPI_COMM_WORLD, "ordered", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
-  const auto calls_in = [&](auto write) {
+  MPI_File_open(MPI_COMM_WORLD, "small", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+  const auto calls_in = [&](void* write) {
     const Count before = calls_so_far();
-    write(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    reinterpret_cast<decltype(&MPI_File_write)>(write)(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
     return calls_so_far() - before;
   };
   // The MPI may make calls of its own, and more of them the first time.
   Dl_info transport{};
   dladdr(dlsym(RTLD_DEFAULT, "transport_totals"), &transport);
-  const auto past_sluice = reinterpret_cast<decltype(&MPI_File_write_ordered)>(
-      dlsym(dlopen(transport.dli_fname, RTLD_LAZY | RTLD_NOLOAD), "PMPI_File_write_ordered"));
+  void* const past_sluice =
+      dlsym(dlopen(transport.dli_fname, RTLD_LAZY | RTLD_NOLOAD), ("P" + name).c_str());
+  void* const through_sluice = dlsym(RTLD_DEFAULT, name.c_str());
   calls_in(past_sluice);
   const Count usual = calls_in(past_sluice);
-  REQUIRE(calls_in(MPI_File_write_ordered) == usual);
+  REQUIRE(calls_in(through_sluice) == usual);
+  REQUIRE(calls_in(through_sluice) == usual);
   MPI_File_close(&file);
 }
 

@@ -110,6 +110,7 @@ TEST_CASE("with nowhere to put a lock, an atomic call goes whole", "[no-lock]") 
   Buffer out(pattern(world.rank, large_size()));
   Buffer in(large_size());
   MPI_File_write_at_all(file, world.rank * large_size(), SPAN(out), MPI_STATUS_IGNORE);
+  MPI_Barrier(world);  // OMPIO's aggregator may not have written yet.
   MPI_File_read_at(file, world.rank * large_size(), SPAN(in), MPI_STATUS_IGNORE);
   in.expect({out.packed()});
   MPI_File_close(&file);

@@ -6,6 +6,7 @@ sources = files(
   'collectives.cpp',
   'communicators.cpp',
   'errors.cpp',
+  'file_order.cpp',
   'file_turns.cpp',
   'files.cpp',
   'habits.cpp',

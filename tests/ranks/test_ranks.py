@@ -30,7 +30,7 @@ GROUPS = [
 # too long for Sluice to buffer.
 SCALES = [(3, 256), (4, 3001), (2, 128 * KIB)]
 WIDE_SCALES = [("programs", 7, 256), ("collectives", 7, 1000), ("intercomm", 5, 256)]
-WIDE_SCALES += [("neighbours", 6, 512)]
+WIDE_SCALES += [("neighbours", 6, 512), ("file-order", 7, 256)]
 
 DYNAMIC = ["spawn", "connect", "port name sent just before Accept"]
 ALONE = ["thread level", "callback in Finalize", "sends left to Finalize"]
@@ -136,7 +136,7 @@ def test_a_full_disk_leaves_no_rank_waiting(run):
     check(run("[disk-full]", 3, 256), 256)
 
 
-def test_small_ordered_file_calls_gain_no_message_at_the_default_limit(run):
+def test_small_collective_file_calls_gain_no_message_at_the_default_limit(run):
     result = run("[default]", 3, 256, ceiling=False, settings={"SLUICE_LIMIT": ""})
     assert "passed" in result.check().stdout
 

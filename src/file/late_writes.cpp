@@ -1,0 +1,158 @@
+#include "file/late_writes.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <vector>
+
+#include "collective/tree.hpp"
+#include "progress/driver.hpp"
+
+namespace sluice::file {
+namespace {
+
+// Questions travel along the edges of one tree, and each edge carries one each way at most, however
+// many ranks ask. An answer speaks for all the ranks on its sender's side of the edge.
+class WriteCount : public std::enable_shared_from_this<WriteCount>, Immovable {
+ public:
+  WriteCount(Communicator& communicator, Key context)
+      : channel_(communicator.channel), context_(context) {
+    const collective::TreeNode node(communicator.shape.size, communicator.shape.rank);
+    const auto join = [&](Count place) { edges_.push_back({communicator.member(narrow(place))}); };
+    std::ranges::for_each(node.children, join);
+    if (node.parent) join(*node.parent);
+    by_context()[context_] = this;
+  }
+
+  ~WriteCount() { by_context().erase(context_); }
+
+  void count_one() { ++own_writes_; }
+
+  void ask_all() { ask_beyond(nullptr, own_writes_); }
+  [[nodiscard]] bool all_have_caught_up() const { return have_left(nullptr, own_writes_); }
+
+  // Unasked, as this rank is about to stop listening for as long as its chunks take.
+  void tell_all() {
+    for (Edge& edge : edges_) tell(edge, own_writes_);
+  }
+
+  [[nodiscard]] bool is_of_session() const { return channel_->is_of_session; }
+
+ private:
+  // The highest number of writes that has gone along it, for each kind of notice.
+  struct Edge {
+    int peer = 0;
+    Count asked = 0;
+    Count heard = 0;
+    Count told = 0;
+  };
+
+  static std::unordered_map<Key, WriteCount*>& by_context() {
+    return immortal<std::unordered_map<Key, WriteCount*>>();
+  }
+
+  static Notice notice_of(Notice::Kind kind, Key context, Count writes) {
+    return {.kind = kind, .id = static_cast<std::uint64_t>(writes), .envelope = {context}};
+  }
+
+  static void hear(Channel& channel, const Notice& notice, int sender) {
+    const auto writes = static_cast<Count>(notice.id);
+    const Key context = notice.envelope.context;
+    const bool is_question = notice.kind == Notice::Kind::ask_writes;
+    const auto known = by_context().find(context);
+    if (known == by_context().end()) {
+      // The asker's calls did not wait for this rank, so they have no aggregators.
+      if (is_question) channel.post(sender, notice_of(Notice::Kind::left_writes, context, writes));
+      return;
+    }
+    Edge& edge = *std::ranges::find(known->second->edges_, sender, &Edge::peer);
+    if (is_question) return spawn(answer(known->second->shared_from_this(), &edge, writes));
+    edge.heard = std::max(edge.heard, writes);
+  }
+
+  static Task answer(std::shared_ptr<WriteCount> self, Edge* asker, Count writes) {
+    self->ask_beyond(asker, writes);
+    co_await Until([&] { return self->have_left(asker, writes); });
+    self->tell(*asker, writes);
+  }
+
+  void ask_beyond(const Edge* asker, Count writes) {
+    for (Edge& edge : edges_) {
+      if (&edge == asker || std::max(edge.asked, edge.heard) >= writes) continue;
+      edge.asked = writes;
+      channel_->post(edge.peer, notice_of(Notice::Kind::ask_writes, context_, writes));
+    }
+  }
+
+  [[nodiscard]] bool have_left(const Edge* asker, Count writes) const {
+    return own_writes_ >= writes && std::ranges::all_of(edges_, [&](const Edge& edge) {
+             return &edge == asker || edge.heard >= writes;
+           });
+  }
+
+  void tell(Edge& edge, Count writes) {
+    if (edge.told >= writes) return;
+    edge.told = writes;
+    channel_->post(edge.peer, notice_of(Notice::Kind::left_writes, context_, writes));
+  }
+
+  static const bool kListens;
+
+  std::shared_ptr<Channel> channel_;
+  Key context_;
+  std::vector<Edge> edges_;
+  Count own_writes_ = 0;
+};
+
+const bool WriteCount::kListens = (Channel::on_write_count = hear) != nullptr;
+
+auto& write_counts() {
+  return immortal<std::unordered_map<MPI_File, std::shared_ptr<WriteCount>>>();
+}
+
+// It lasts as long as the file is open.
+WriteCount* write_count_of(MPI_File file) {
+  if (!kIsOpenMpi) return nullptr;
+  const Lock lock;
+  const auto entry = write_counts().find(file);
+  return entry != write_counts().end() ? entry->second.get() : nullptr;
+}
+
+}  // namespace
+
+void start_counting_writes(MPI_File file, Communicator& opened_on, Key context) {
+  const Lock lock;
+  if (!kIsOpenMpi || !has_driver) return;
+  opened_on.open();
+  if (opened_on.shape.size == 1) return;
+  write_counts()[file] = std::make_shared<WriteCount>(opened_on, context);
+  start_driver(true);  // Questions come while this rank has nothing of Sluice's pending.
+}
+
+void count_collective_write(MPI_File file) {
+  if (WriteCount* const count = write_count_of(file)) {
+    const Lock lock;
+    count->count_one();
+  }
+}
+
+void await_collective_writes(MPI_File file) {
+  WriteCount* const count = write_count_of(file);
+  if (count == nullptr) return;
+  progress_until_locked([&] {
+    count->ask_all();
+    return count->all_have_caught_up();
+  });
+  const Lock lock;
+  count->tell_all();
+}
+
+void stop_counting_writes(MPI_File file) {
+  const Lock lock;
+  write_counts().erase(file);
+}
+
+void forget_world_writes() {
+  std::erase_if(write_counts(), [](const auto& entry) { return !entry.second->is_of_session(); });
+}
+
+}  // namespace sluice::file

@@ -1,0 +1,22 @@
+// Open MPI's OMPIO returns from a blocking collective write while an aggregator still holds the
+// data. Its next collective call waits for that, but independent chunks would overtake it.
+//
+// So each rank counts the collective writes that it has left, and one that is about to split asks
+// whether all have left as many. They answer from inside the call in which they are waiting for it.
+// Small calls thus gain no message.
+#pragma once
+
+#include "comm/communicator.hpp"
+
+namespace sluice::file {
+
+// Call all of these without the Lock. They do nothing on other MPIs.
+void start_counting_writes(MPI_File file, Communicator& opened_on, Key context);
+void count_collective_write(MPI_File file);
+void await_collective_writes(MPI_File file);
+void stop_counting_writes(MPI_File file);
+
+// At Finalize and under the Lock, for the files that the program left open.
+void forget_world_writes();
+
+}  // namespace sluice::file
