@@ -31,7 +31,7 @@ struct Slots {
   const Comm world;
   Random shared;
   Stream contents = Stream(start(kRounds, 0), '\0');
-  File file{world, contents};
+  File file{world, contents, "enable"};
 };
 
 }  // namespace

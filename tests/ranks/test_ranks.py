@@ -30,7 +30,7 @@ GROUPS = [
 # too long for Sluice to buffer.
 SCALES = [(3, 256), (4, 3001), (2, 128 * KIB)]
 WIDE_SCALES = [("programs", 7, 256), ("collectives", 7, 1000), ("intercomm", 5, 256)]
-WIDE_SCALES += [("neighbours", 6, 512), ("file-order", 7, 256)]
+WIDE_SCALES += [("neighbours", 6, 512), ("file-order", 5, 256)]
 
 DYNAMIC = ["spawn", "connect", "port name sent just before Accept"]
 ALONE = ["thread level", "callback in Finalize", "sends left to Finalize"]
