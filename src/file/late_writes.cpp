@@ -27,12 +27,13 @@ class WriteCount : public std::enable_shared_from_this<WriteCount>, Immovable {
 
   void count_one() { ++own_writes_; }
 
-  void ask_all() { ask_beyond(nullptr, own_writes_); }
-  [[nodiscard]] bool all_have_caught_up() const { return have_left(nullptr, own_writes_); }
-
-  // Unasked, as this rank is about to stop listening for as long as its chunks take.
-  void tell_all() {
+  // Asks whoever has not been asked. Call until it is true.
+  bool have_all_caught_up() {
+    ask_beyond(nullptr, own_writes_);
+    if (!have_left(nullptr, own_writes_)) return false;
+    // Unasked, as this rank is about to stop listening for as long as its chunks take.
     for (Edge& edge : edges_) tell(edge, own_writes_);
+    return true;
   }
 
   [[nodiscard]] bool is_of_session() const { return channel_->is_of_session; }
@@ -109,10 +110,8 @@ auto& write_counts() {
   return immortal<std::unordered_map<MPI_File, std::shared_ptr<WriteCount>>>();
 }
 
-// It lasts as long as the file is open.
+// Under the Lock.
 WriteCount* write_count_of(MPI_File file) {
-  if (!kIsOpenMpi) return nullptr;
-  const Lock lock;
   const auto entry = write_counts().find(file);
   return entry != write_counts().end() ? entry->second.get() : nullptr;
 }
@@ -129,21 +128,16 @@ void start_counting_writes(MPI_File file, Communicator& opened_on, Key context) 
 }
 
 void count_collective_write(MPI_File file) {
-  if (WriteCount* const count = write_count_of(file)) {
-    const Lock lock;
-    count->count_one();
-  }
+  if (!kIsOpenMpi) return;
+  const Lock lock;
+  if (WriteCount* const count = write_count_of(file)) count->count_one();
 }
 
 void await_collective_writes(MPI_File file) {
-  WriteCount* const count = write_count_of(file);
-  if (count == nullptr) return;
   progress_until_locked([&] {
-    count->ask_all();
-    return count->all_have_caught_up();
+    WriteCount* const count = write_count_of(file);
+    return count == nullptr || count->have_all_caught_up();
   });
-  const Lock lock;
-  count->tell_all();
 }
 
 void stop_counting_writes(MPI_File file) {

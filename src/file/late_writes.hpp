@@ -10,7 +10,7 @@
 
 namespace sluice::file {
 
-// Call all of these without the Lock. They do nothing on other MPIs.
+// These do nothing on other MPIs. Call them without the Lock.
 void start_counting_writes(MPI_File file, Communicator& opened_on, Key context);
 void count_collective_write(MPI_File file);
 void await_collective_writes(MPI_File file);

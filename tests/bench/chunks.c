@@ -46,6 +46,13 @@ static void write_ordered(const struct Side* mpi) {
   for (int i = 0; i < 1000; ++i) mpi->File_write_ordered(file, data, 1, type, MPI_STATUS_IGNORE);
 }
 
+static void write_at_all(const struct Side* mpi) {
+  const MPI_Offset place = rank * (MPI_Offset)sizeof *data;
+  for (int i = 0; i < 1000; ++i) {
+    mpi->File_write_at_all(file, place, data, 1, type, MPI_STATUS_IGNORE);
+  }
+}
+
 // Each turn has a new type, so that its time includes that of decoding it.
 static void send_blocks(const char* name, int blocks) {
   int* lengths = calloc(blocks, sizeof *lengths);
@@ -87,6 +94,7 @@ int main(int argc, char** argv) {
                 MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
   compare("File_write_ordered", write_ordered, write_ordered, turns);
   compare("File_write_shared", write_shared, write_shared, turns);
+  compare("File_write_at_all", write_at_all, write_at_all, turns);
   MPI_File_close(&file);
   for (int turn = 0; turn < turns; ++turn) {
     send_mib("3,200 chunks", 100);

@@ -132,11 +132,11 @@ def test_chunks(mpi, tmp_path):
     figures = Figures(run(mpi, *command, SLUICE_LIMIT="32KiB"))
     rows = {work: [figures.speed(work)] for work in figures.works[:2]}
     table(mpi, "256 MiB at a limit of 32 KiB", ["speed / a windowed loop's"], rows)
-    rows = {work: [1 / figures.speed(work)] for work in figures.works[2:4]}
+    rows = {work: [1 / figures.speed(work)] for work in figures.works[2:5]}
     table(mpi, "8 bytes at a limit of 32 KiB", ["time / bare time"], rows)
     rows = {
         work: [1000 * median(figures.times(work)), figures.memory(work)]
-        for work in figures.works[4:]
+        for work in figures.works[5:]
     }
     table(mpi, "a Send at a limit of 32 KiB", ["ms", "MiB added"], rows)
 

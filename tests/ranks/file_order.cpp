@@ -6,7 +6,6 @@
 
 namespace {
 
-constexpr const char* kTags = "[files][file-order]";
 constexpr int kRounds = 24;
 constexpr Count kSmall = 16;
 
@@ -36,7 +35,7 @@ struct Slots {
 
 }  // namespace
 
-TEST_CASE_METHOD(Slots, "a collective read sees the collective write before it", kTags) {
+TEST_CASE_METHOD(Slots, "a collective read sees the collective write before it", "[files]") {
   for (int round = 0; round < kRounds; ++round) {
     step("round", round);
     Buffer in(second_size(round, world.rank));
@@ -47,7 +46,7 @@ TEST_CASE_METHOD(Slots, "a collective read sees the collective write before it",
   file.close();
 }
 
-TEST_CASE_METHOD(Slots, "a collective write replaces the collective write before it", kTags) {
+TEST_CASE_METHOD(Slots, "a collective write replaces the collective write before it", "[files]") {
   for (int round = 0; round < kRounds; ++round) {
     for (int rank = 0; rank < world.size; ++rank) {
       const Stream data = pattern(kRounds + round, second_size(round, rank));
@@ -60,7 +59,7 @@ TEST_CASE_METHOD(Slots, "a collective write replaces the collective write before
   REQUIRE(file.close().compare(contents) == 0);
 }
 
-TEST_CASE_METHOD(Slots, "a collective read sees the ordered write before it", kTags) {
+TEST_CASE_METHOD(Slots, "a collective read sees the ordered write before it", "[files]") {
   if (bare_bug("shared file pointer")) {
     return;
   }
@@ -75,7 +74,7 @@ TEST_CASE_METHOD(Slots, "a collective read sees the ordered write before it", kT
   file.close();
 }
 
-TEST_CASE_METHOD(Slots, "an atomic read sees the collective write before the switch", kTags) {
+TEST_CASE_METHOD(Slots, "an atomic read sees the collective write before the switch", "[files]") {
   for (int round = 0; round < kRounds; ++round) {
     step("round", round);
     Buffer in(kSmall);
@@ -88,7 +87,7 @@ TEST_CASE_METHOD(Slots, "an atomic read sees the collective write before the swi
   file.close();
 }
 
-TEST_CASE_METHOD(Slots, "a write that one rank retries leaves no split call waiting", kTags) {
+TEST_CASE_METHOD(Slots, "a write that one rank retries leaves no split call waiting", "[files]") {
   MPI_File_set_errhandler(file.handle, MPI_ERRORS_RETURN);
   if (world.rank == world.last()) {
     REQUIRE(MPI_File_write_all(file.handle, "", 1, MPI_DATATYPE_NULL, MPI_STATUS_IGNORE) !=

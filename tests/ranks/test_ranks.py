@@ -30,7 +30,7 @@ GROUPS = [
 # too long for Sluice to buffer.
 SCALES = [(3, 256), (4, 3001), (2, 128 * KIB)]
 WIDE_SCALES = [("programs", 7, 256), ("collectives", 7, 1000), ("intercomm", 5, 256)]
-WIDE_SCALES += [("neighbours", 6, 512), ("file-order", 5, 256)]
+WIDE_SCALES += [("neighbours", 6, 512)]
 
 DYNAMIC = ["spawn", "connect", "port name sent just before Accept"]
 ALONE = ["thread level", "callback in Finalize", "sends left to Finalize"]
@@ -130,6 +130,17 @@ def test_files_through_romio(mpi, run):
     library = "openmpi-{}.{}-romio".format(*mpi.version)
     settings = {"OMPI_MCA_io": "^ompio", "RANKS_LIBRARY": library}
     check(run("[files]", 3, 256, settings=settings), 256)
+
+
+def test_file_calls_wait_for_several_aggregators(mpi, run):
+    """With sieving, or in a small collective read, these get wrong data without Sluice too."""
+    if mpi.family != "openmpi":
+        pytest.skip("this MPI has nothing but ROMIO")
+    settings = {
+        "OMPI_MCA_io_ompio_num_aggregators": "3",
+        "OMPI_MCA_fbtl_posix_write_datasieving": "0",
+    }
+    check(run("a collective write replaces*,an atomic read sees*", 5, 256, settings=settings), 256)
 
 
 def test_a_full_disk_leaves_no_rank_waiting(run):
