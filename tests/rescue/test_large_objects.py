@@ -40,11 +40,11 @@ def test_buffers_on_a_transport_that_hangs_above_64_mib(mpi):
     ("scenario", "ranks", "symptom"),
     [
         ("gather", 3, NEGATIVE_SIZE),
-        ("allgather", 2, NEGATIVE_SIZE),
-        ("scatter", 2, OVERFLOW),
+        pytest.param("allgather", 2, NEGATIVE_SIZE, marks=pytest.mark.variant),
+        pytest.param("scatter", 2, OVERFLOW, marks=pytest.mark.variant),
         ("send", 2, OVERFLOW),
-        ("isend", 2, OVERFLOW),
-        ("bcast", 2, OVERFLOW),
+        pytest.param("isend", 2, OVERFLOW, marks=pytest.mark.variant),
+        pytest.param("bcast", 2, OVERFLOW, marks=pytest.mark.variant),
         ("count-above-int", 2, OVERFLOW),
     ],
 )

@@ -61,6 +61,7 @@ def test_a_call_above_2_gib_that_fails_bare(mpi, run, scenario):
     assert_split(run, scenario)
 
 
+@pytest.mark.variant
 @pytest.mark.parametrize("scenario", FAILS_ON)
 def test_a_call_above_2_gib_that_works_bare(mpi, run, scenario):
     if (mpi.family, mpi.version) in FAILS_ON[scenario]:
@@ -76,9 +77,17 @@ def test_accumulate_over_tcp(mpi, run):
     assert_verified(run("accumulate", env=env), "accumulate")
 
 
-@pytest.mark.parametrize("over_tcp", [False, True], ids=["shared-memory", "tcp"])
-@pytest.mark.parametrize("scenario", ["giant-send", "giant-gatherv"])
-def test_one_giant_element_on_a_transport_that_refuses_over_1_gib(mpi, run, scenario, over_tcp):
+@pytest.mark.parametrize(
+    ("scenario", "route"),
+    [
+        pytest.param("giant-send", "shared-memory", marks=pytest.mark.variant),
+        ("giant-send", "tcp"),
+        ("giant-gatherv", "shared-memory"),
+        pytest.param("giant-gatherv", "tcp", marks=pytest.mark.variant),
+    ],
+)
+def test_one_giant_element_on_a_transport_that_refuses_over_1_gib(mpi, run, scenario, route):
+    over_tcp = route == "tcp"
     if over_tcp and mpi.family == "mvapich":
         pytest.skip("its UCX finds no route over the loopback device")
     options = {"transport": Transport(GIB), "env": TCP if over_tcp else {}}

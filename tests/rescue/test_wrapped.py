@@ -15,7 +15,15 @@ def run(mpi):
 
 
 @pytest.mark.big
-@pytest.mark.parametrize("scenario", ["gatherv-twice", "scatterv", "allgatherv", "alltoallv"])
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "gatherv-twice",
+        pytest.param("scatterv", marks=pytest.mark.variant),
+        pytest.param("allgatherv", marks=pytest.mark.variant),
+        "alltoallv",
+    ],
+)
 def test_displacements_are_repaired_with_one_warning(run, scenario):
     assert_fails(run(scenario, sluice=False))
     assert_repaired(run(scenario), scenario)
