@@ -1,5 +1,5 @@
 // Rank 0 sends a checked message to every other rank. Each rank then prints its host.
-// Usage: exchange [BYTES]
+// Usage: exchange [BYTES [SECONDS_BEFORE_FINALIZE]]
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +30,10 @@ int main(int argc, char** argv) {
   gethostname(host, sizeof host);
   printf("rank %d of %d on %s: %d wrong\n", rank, ranks, host, wrong);
   free(message);
+  if (argc > 2) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    sleep(atoi(argv[2]));
+  }
   MPI_Finalize();
   return wrong != 0;
 }

@@ -112,7 +112,8 @@ def test_only_a_job_that_lost_the_preload_is_warned(sluice, cluster, exchange):
     for arguments, warnings in [
         ([*cluster.on("far"), exchange], 0),
         ([*cluster.on("far"), *LOSE_PRELOAD, exchange], 1),
-        (cluster.pair(*LOSE_PRELOAD, exchange), 1),
+        # Without a pause, bare MPICH over UCX's TCP can hang in Finalize.
+        (cluster.pair(*LOSE_PRELOAD, exchange, "10000", "1"), 1),
     ]:
         result = cluster.run([*THROUGH_PIPE, sluice], *arguments)
         assert "on far" in result.stdout and result.stdout.count(UNATTACHED) == warnings, result
