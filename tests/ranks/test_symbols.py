@@ -20,8 +20,6 @@ SEES_SPLIT_MESSAGES = re.compile(
 )
 # Local calls, the second halves of split file calls, Fortran's names and the tool interface.
 MOVES_NOTHING = re.compile(r"MPI_(Reduce_local.*|File_.*_end|[A-Z0-9_]+|.*_f|.*_f08|T_.*)")
-# A move of the shared file pointer is atomic, so these calls cannot be cut up.
-FORWARDED_WHOLE = re.compile(r"MPI_File_.*_(shared|ordered).*")
 
 
 def calls(mpi, pattern):
@@ -31,7 +29,6 @@ def calls(mpi, pattern):
 
 def test_every_call_that_moves_data_has_a_wrapper(mpi, build):
     wanted = calls(mpi, MOVES_DATA) | calls(mpi, SEES_SPLIT_MESSAGES)
-    wanted = {name for name in wanted if not FORWARDED_WHOLE.fullmatch(name)}
     assert {"MPI_Send", "MPI_Ineighbor_alltoallw", "MPI_Rget", "MPI_Improbe"} <= wanted
     wanted |= {"P" + name for name in wanted}
     assert wanted - exported_symbols(build.libsluice) == set()
