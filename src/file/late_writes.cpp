@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "collective/tree.hpp"
 #include "progress/driver.hpp"
 
 namespace sluice::file {
@@ -14,12 +13,8 @@ namespace {
 // many ranks ask. An answer speaks for all the ranks on its sender's side of the edge.
 class WriteCount : public std::enable_shared_from_this<WriteCount>, Immovable {
  public:
-  WriteCount(Communicator& communicator, Key context)
-      : channel_(communicator.channel), context_(context) {
-    const collective::TreeNode node(communicator.shape.size, communicator.shape.rank);
-    const auto join = [&](Count place) { edges_.push_back({communicator.member(narrow(place))}); };
-    std::ranges::for_each(node.children, join);
-    if (node.parent) join(*node.parent);
+  explicit WriteCount(const RankTree& tree) : channel_(tree.channel), context_(tree.context) {
+    for (const int neighbour : tree.neighbours()) edges_.push_back({neighbour});
     by_context()[context_] = this;
   }
 
@@ -118,12 +113,10 @@ WriteCount* write_count_of(MPI_File file) {
 
 }  // namespace
 
-void start_counting_writes(MPI_File file, Communicator& opened_on, Key context) {
+void start_counting_writes(MPI_File file, const RankTree& tree) {
   const Lock lock;
-  if (!kIsOpenMpi || !has_driver) return;
-  opened_on.open();
-  if (opened_on.shape.size == 1) return;
-  write_counts()[file] = std::make_shared<WriteCount>(opened_on, context);
+  if (!kIsOpenMpi || !has_driver || tree.shape.size == 1) return;
+  write_counts()[file] = std::make_shared<WriteCount>(tree);
   start_driver(true);  // Questions come while this rank has nothing of Sluice's pending.
 }
 

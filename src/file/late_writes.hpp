@@ -6,12 +6,12 @@
 // Small calls thus gain no message.
 #pragma once
 
-#include "comm/communicator.hpp"
+#include "file/rank_tree.hpp"
 
 namespace sluice::file {
 
 // These do nothing on other MPIs. Call them without the Lock.
-void start_counting_writes(MPI_File file, Communicator& opened_on, Key context);
+void start_counting_writes(MPI_File file, const RankTree& tree);
 void count_collective_write(MPI_File file);
 void await_collective_writes(MPI_File file);
 void stop_counting_writes(MPI_File file);

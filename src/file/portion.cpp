@@ -1,6 +1,7 @@
 #include "file/portion.hpp"
 
 #include "comm/channels.hpp"
+#include "datatype/large_count.hpp"
 #include "diagnostics/say.hpp"
 #include "file/sharers.hpp"
 #include "mpi/library.hpp"
@@ -28,6 +29,12 @@ bool is_storage_error(int error) {
 
 void add_shadow(gpu::Shadows& shadows, void*& buffer, const Block& data, Access direction) {
   shadows.add(buffer, data, true, direction == Access::write ? kHuge : 0);
+}
+
+void fit_count(OwnedTypes& owned, Count& count, MPI_Datatype& type) {
+  if (std::in_range<int>(count)) return;
+  type = large_count::contiguous_type(owned, std::exchange(count, 1), type);
+  check(real::Type_commit(&type));
 }
 
 Portion::Portion(const char* call_name, MPI_File file, void* buffer, Count count, MPI_Datatype type,
@@ -66,6 +73,7 @@ ChunksResult Portion::move(Place place, const FileView& view) const {
     result = move_within_etypes(place, view);
     if (!result) warn_of_no_split("its etype cannot be cut. Use a smaller etype in the view.");
   }
+  if (!result && view.etype_size > INT_MAX) result = move_whole(place);
   if (!result) result = move_chunks(file_, place, view);
   // The empty call would report a wrong argument a second time.
   if (!is_storage_error(result->error)) pass_on(result->error);
@@ -106,22 +114,38 @@ ChunksResult Portion::move_chunks(MPI_File file, Place place, const FileView& vi
     const Block part = slice(data, first, last);
     View chunk(part);
     if (needs_lock && part.is_dense()) chunk.pose_as_strided();
-    gpu::Shadows shadows(gpu::Path::hole);
-    add_shadow(shadows, chunk.buffer, slice(bytes_, first, last), direction_);
-    shadows.fetch();
-    MPI_Status status = empty_status();
-    result.error =
-        access(file, {place.kind, place.offset + first / view.etype_size}, chunk, &status);
+    const ChunksResult moved =
+        move_one(file, {place.kind, place.offset + first / view.etype_size},
+                 {chunk.buffer, chunk.count, chunk.type}, slice(bytes_, first, last));
+    result = {result.bytes + moved.bytes, moved.error};
     if (result.error != MPI_SUCCESS) break;
-    shadows.start_store();
-    shadows.wait();
-    result.bytes += bytes_in(status);
-    Meter::count(last - first);
   }
   return result;
 }
 
-int Portion::access(MPI_File file, Place place, const View& chunk, MPI_Status* status) const {
+// No slice can describe such an etype in ints, but the program's own arguments do.
+ChunksResult Portion::move_whole(Place place) const {
+  OwnedTypes owned;
+  Count count = count_;
+  MPI_Datatype type = type_;
+  fit_count(owned, count, type);
+  return move_one(file_, place, {buffer_, narrow(count), type}, bytes_);
+}
+
+ChunksResult Portion::move_one(MPI_File file, Place place, Chunk chunk, const Block& bytes) const {
+  gpu::Shadows shadows(gpu::Path::hole);
+  add_shadow(shadows, chunk.buffer, bytes, direction_);
+  shadows.fetch();
+  MPI_Status status = empty_status();
+  if (const int error = access(file, place, chunk, &status); error != MPI_SUCCESS)
+    return {0, error};
+  shadows.start_store();
+  shadows.wait();
+  Meter::count(bytes.size());
+  return {bytes_in(status)};
+}
+
+int Portion::access(MPI_File file, Place place, const Chunk& chunk, MPI_Status* status) const {
   const auto call = [&](auto read, auto write, auto... offset) {
     return direction_ == Access::write
                ? read(file, offset..., chunk.buffer, chunk.count, chunk.type, status)

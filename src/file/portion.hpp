@@ -28,6 +28,9 @@ bool is_storage_error(int error);
 // A status is no sure guide to what a read wrote, so the buffer makes the trip both ways.
 void add_shadow(gpu::Shadows& shadows, void*& buffer, const Block& data, Access direction);
 
+// Turns a count that does not fit an int into one item of a type.
+void fit_count(OwnedTypes& owned, Count& count, MPI_Datatype& type);
+
 class Portion {
  public:
   // `direction` is that of the access to memory: reading a file writes the buffer.
@@ -48,13 +51,22 @@ class Portion {
   void warn_of_no_split(std::string_view cause_and_cure) const;
 
  private:
+  struct Chunk {
+    void* buffer;
+    int count;
+    MPI_Datatype type;
+  };
+
   [[nodiscard]] bool is_staged() const;
   [[nodiscard]] Count limit() const;
   [[nodiscard]] Count least_large_size() const;
   [[nodiscard]] std::optional<ChunksResult> move_within_etypes(Place place,
                                                                const FileView& view) const;
   [[nodiscard]] ChunksResult move_chunks(MPI_File file, Place place, const FileView& view) const;
-  int access(MPI_File file, Place place, const View& chunk, MPI_Status* status) const;
+  [[nodiscard]] ChunksResult move_whole(Place place) const;
+  [[nodiscard]] ChunksResult move_one(MPI_File file, Place place, Chunk chunk,
+                                      const Block& bytes) const;
+  int access(MPI_File file, Place place, const Chunk& chunk, MPI_Status* status) const;
 
   const char* call_name_;
   MPI_File file_;

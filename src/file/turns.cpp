@@ -4,6 +4,10 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
+
+#include "base/text.hpp"
+#include "comm/channels.hpp"
 
 namespace sluice::file {
 namespace {
@@ -18,6 +22,9 @@ bool set_lock(int descriptor, short type) {
 }
 
 }  // namespace
+
+Turns::Turns(const std::filesystem::path& file, Key key)
+    : path_(file.parent_path() / text(".sluice-", hexadecimal(key), ".lock")) {}
 
 Turns::~Turns() {
   for (const int descriptor : idle_descriptors_) ::close(descriptor);
@@ -39,14 +46,19 @@ void Turns::give_back(int descriptor) {
   idle_descriptors_.push_back(descriptor);
 }
 
-Turn::Turn(Turns& turns, Kind kind) : turns_(turns), descriptor_(turns.borrow_descriptor()) {
-  if (descriptor_ < 0 || !set_lock(descriptor_, kind == Kind::split ? F_WRLCK : F_RDLCK)) {
-    error_ = errno;
-  }
+Turn::Turn(Turns& turns, Kind kind)
+    : turns_(turns),
+      descriptor_(turns.borrow_descriptor()),
+      is_granted_(descriptor_ >= 0 &&
+                  set_lock(descriptor_, kind == Kind::split ? F_WRLCK : F_RDLCK)) {
+  if (is_granted_) return;
+  warn_once("file lock",
+            text("cannot lock a file beside one that MPI has open (", std::strerror(errno),
+                 "), so atomic and shared-pointer calls are not split."));
 }
 
 Turn::~Turn() {
-  if (error_ == 0) set_lock(descriptor_, F_UNLCK);
+  if (is_granted_) set_lock(descriptor_, F_UNLCK);
   if (descriptor_ >= 0) turns_.give_back(descriptor_);
 }
 

@@ -3,18 +3,19 @@
 // pointer. So a rank needs no answer from the others, which may be computing.
 #pragma once
 
+#include <filesystem>
 #include <mutex>
-#include <string>
 #include <vector>
 
+#include "base/key.hpp"
 #include "base/lifetime.hpp"
 
 namespace sluice::file {
 
 class Turns : Immovable {
  public:
-  // The first turn creates the file.
-  explicit Turns(std::string lock_path) : path_(std::move(lock_path)) {}
+  // The first turn creates the lock file, beside `file`. All ranks pass the same key.
+  Turns(const std::filesystem::path& file, Key key);
 
   // Removes it, so every rank must be done by then.
   ~Turns();
@@ -26,7 +27,7 @@ class Turns : Immovable {
   int borrow_descriptor();
   void give_back(int descriptor);
 
-  const std::string path_;
+  const std::filesystem::path path_;
   std::mutex mutex_;
   std::vector<int> idle_descriptors_;
 };
@@ -37,16 +38,16 @@ class Turn : Immovable {
   // Calls that go whole can overlap: the MPI keeps those apart itself.
   enum class Kind { whole, split };
 
+  // Warns once if there is no turn to be had.
   Turn(Turns& turns, Kind kind);
   ~Turn();
 
-  // The errno for which there is no turn, or 0.
-  [[nodiscard]] int error() const { return error_; }
+  [[nodiscard]] bool is_granted() const { return is_granted_; }
 
  private:
   Turns& turns_;
   int descriptor_;
-  int error_ = 0;
+  bool is_granted_;
 };
 
 }  // namespace sluice::file

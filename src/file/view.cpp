@@ -32,14 +32,20 @@ FileView::~FileView() { free_if_derived(filetype); }
 
 bool FileView::has_holes() const { return size_of(filetype) != extent_of(filetype); }
 
-Whereabouts::Whereabouts(const char* mpi_name) : inode_(inode_at(mpi_name)) {
+std::filesystem::path working_folder() {
+  std::error_code ignored;
+  return std::filesystem::current_path(ignored);
+}
+
+Whereabouts::Whereabouts(const char* mpi_name, const std::filesystem::path& opened_in)
+    : path(opened_in / mpi_name), inode_(inode_at(path.c_str())) {
   // ROMIO takes the kind of file system before a colon.
   if (const char* colon = std::strchr(mpi_name, ':'); !inode_ && colon != nullptr) {
-    mpi_name = colon + 1;
-    inode_ = inode_at(mpi_name);
+    path = opened_in / (colon + 1);
+    inode_ = inode_at(path.c_str());
   }
   std::error_code ignored;
-  path = std::filesystem::weakly_canonical(std::filesystem::absolute(mpi_name, ignored), ignored);
+  path = std::filesystem::weakly_canonical(path, ignored);
 }
 
 bool Whereabouts::still_hold() const { return inode_ && inode_ == inode_at(path.c_str()); }

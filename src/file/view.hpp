@@ -24,10 +24,13 @@ class FileView : Immovable {
   Leaves leaves = Leaves::bytes;  // Any other representation than the native converts each element.
 };
 
-// Where a file was when it was opened.
+// Empty if it is gone.
+std::filesystem::path working_folder();
+
+// Where the name of a file leads now.
 class Whereabouts {
  public:
-  explicit Whereabouts(const char* mpi_name);
+  Whereabouts(const char* mpi_name, const std::filesystem::path& opened_in);
 
   // False once the name is gone, or is another file's.
   [[nodiscard]] bool still_hold() const;

@@ -104,6 +104,8 @@ void Channel::handle(const Letter& letter, int sender) {
     case Kind::ask_writes:
     case Kind::left_writes:
       return on_write_count(*this, notice, sender);
+    case Kind::roll_call:
+      return on_roll_call(notice, sender);
     case Kind::claim:
       return post(sender,
                   {.kind = warned_topics_.insert(notice.id).second ? Kind::grant : Kind::deny,

@@ -42,6 +42,7 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   void post_exposure(int peer, const void* exposure, std::size_t length);
   static inline void (*on_exposure)(Channel&, const Letter&, int sender) = nullptr;
   static inline void (*on_write_count)(Channel&, const Notice&, int sender) = nullptr;
+  static inline void (*on_roll_call)(const Notice&, int sender) = nullptr;
 
   // Handles the notices that have arrived since the last round.
   void read_inbox();

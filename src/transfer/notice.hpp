@@ -42,6 +42,8 @@ struct Notice {
     // Have the ranks on your side left `id` collective writes to a file? And the answer.
     ask_writes,
     left_writes,
+    // Join the sum on topic `id`, about a file's shared pointer.
+    roll_call,
   };
 
   Kind kind = Kind::offer;

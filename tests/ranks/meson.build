@@ -7,6 +7,7 @@ sources = files(
   'communicators.cpp',
   'errors.cpp',
   'file_order.cpp',
+  'file_pointer.cpp',
   'file_turns.cpp',
   'files.cpp',
   'habits.cpp',

@@ -143,6 +143,36 @@ def test_file_calls_wait_for_several_aggregators(mpi, run):
     check(run("a collective write replaces*,an atomic read sees*", 5, 256, settings=settings), 256)
 
 
+@pytest.mark.parametrize("limit", ["", "1023MiB"], ids=["default", "lowered"])
+@pytest.mark.parametrize(
+    ("component", "ranks"), [("sm", 1), ("sm", 6), ("lockedfile", 3), ("romio", 5)]
+)
+def test_the_shared_pointer_past_2_gib(mpi, run, component, ranks, limit):
+    """OMPIO, which has the first two components, loses it bare."""
+    if mpi.family != "openmpi":
+        pytest.skip("this MPI has nothing but ROMIO")
+    settings = {"SLUICE_LIMIT": limit, "OMPI_MCA_fcoll": "individual"}
+    if component == "romio":
+        settings |= {"OMPI_MCA_io": "^ompio", "RANKS_LIBRARY": "romio"}
+    else:
+        settings["OMPI_MCA_sharedfp"] = component
+    options = {"ceiling": False, "settings": settings}
+    if not limit:
+        bare = run("[far-pointer]", ranks, 256, sluice=False, **options)
+        assert bare.ok == (component == "romio"), bare
+    assert "passed" in run("[far-pointer]", ranks, 256, **options).check().stdout
+
+
+def test_open_mpi_with_no_shared_pointer(mpi, run):
+    """What it falls back on across hosts, if the file system has no locks."""
+    if mpi.family != "openmpi":
+        pytest.skip("this MPI has nothing but ROMIO")
+    settings = {"OMPI_MCA_sharedfp": "individual"}
+    result = run("[no-pointer]", 3, 256, ceiling=False, settings=settings).check()
+    assert "passed" in result.stdout
+    assert ["keeps no shared pointer" in line for line in result.sluice_lines] == [True]
+
+
 def test_a_full_disk_leaves_no_rank_waiting(run):
     check(run("[disk-full]", 3, 256), 256)
 

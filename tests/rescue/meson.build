@@ -2,6 +2,7 @@
 foreach abi, compile_args : abi_compile_args
   static_library(
     'rescue-' + abi,
+    'files.c',
     'large_count.c',
     'oversized.c',
     'wrapped.c',

@@ -1,0 +1,46 @@
+"""File calls of 2 GiB or more that the ranks must coordinate to split."""
+
+from pathlib import Path
+
+import pytest
+from harness import MIB, Transport
+from outcomes import assert_fails, assert_verified, lines_with
+
+pytestmark = pytest.mark.big
+
+AT_THE_SHARED_POINTER = ["ordered-by-one", "ordered-by-all", "shared"]
+ALONE = ["atomic", "giant-etype"]
+
+
+@pytest.fixture
+def run(mpi, tmp_path):
+    program = mpi.compile(Path(__file__).with_name("files.c"))
+    yield lambda name, **options: mpi.run(
+        [program, name], 1 if name in ALONE else 3, cwd=tmp_path, **options
+    )
+    (tmp_path / "large.dat").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("scenario", AT_THE_SHARED_POINTER)
+def test_open_mpi_loses_the_shared_pointer(mpi, run, scenario):
+    if mpi.family != "openmpi":
+        pytest.skip("this MPI is not known to fail")
+    assert_fails(run(scenario, sluice=False))
+    assert_verified(run(scenario), scenario)
+
+
+@pytest.mark.parametrize(
+    "scenario", [pytest.param("atomic", marks=pytest.mark.variant), "giant-etype"]
+)
+def test_a_call_that_goes_whole_at_the_default_limit_works(run, scenario):
+    result = run(scenario)
+    assert_verified(result, scenario)
+    assert len(lines_with(result, "exceeds the limit")) == 1, result
+
+
+@pytest.mark.variant
+@pytest.mark.parametrize("scenario", AT_THE_SHARED_POINTER + ALONE)
+def test_a_lower_limit_splits_them_all(run, scenario):
+    result = run(scenario, limit=512 * MIB, transport=Transport(512 * MIB))
+    assert_verified(result, scenario)
+    assert result.sluice_lines == [], result
