@@ -11,7 +11,11 @@ int move_or_forward(const auto& call, const Portion& portion, Place place) {
     return in_one_step(call, portion, place);
   }
   if (!portion.is_large()) return forward_whole(call, portion);
-  return join_with_nothing(call, portion, portion.move(place, FileView(call.file)));
+  const FileView view(call.file);
+  if (view.etype_size > INT_MAX && !sharers_of(call.file)) {
+    return forward_for_lack_of_sharers(call, portion);
+  }
+  return join_with_nothing(call, portion, portion.move(place, view));
 }
 
 int at_own_place(auto& call, Access direction, Place place) {

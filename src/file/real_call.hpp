@@ -78,7 +78,7 @@ int join_with_nothing(auto call, const Portion& portion, ChunksResult chunks) {
 }
 
 int forward_for_lack_of_sharers(const auto& call, const Portion& portion) {
-  portion.warn_of_no_split("the ranks agree on such calls only under a lower SLUICE_LIMIT.");
+  portion.warn_of_no_split("such calls are split only under a lower SLUICE_LIMIT.");
   return forward_whole(call, portion);
 }
 

@@ -116,11 +116,15 @@ static void shared(void) {
   MPI_File_close(&file);
 }
 
-static void round_trip(MPI_File file, int count, MPI_Datatype type) {
+static void round_trip(MPI_File file, int count, MPI_Datatype type, int appends) {
   MPI_Status status;
   const size_t size = size_of(kLargeWords);
   unsigned char* data = filled_on(rank, size, 0);
-  MPI_File_write_at(file, 0, data, count, type, &status);
+  if (appends) {
+    MPI_File_write_shared(file, data, count, type, &status);
+  } else {
+    MPI_File_write_at(file, 0, data, count, type, &status);
+  }
   verify_length(&status, size);
   memset(data, 0, size);
   MPI_File_read_at(file, 0, data, count, type, &status);
@@ -131,20 +135,23 @@ static void round_trip(MPI_File file, int count, MPI_Datatype type) {
 static void atomic(void) {
   MPI_File file = create_file();
   MPI_File_set_atomicity(file, 1);
-  round_trip(file, kLargeWords, MPI_UINT64_T);
+  round_trip(file, kLargeWords, MPI_UINT64_T, 0);
   MPI_File_close(&file);
 }
 
-static void giant_etype(void) {
+static void with_giant_etype(int appends) {
   MPI_Datatype type;
   MPI_Type_contiguous(kLargeWords, MPI_UINT64_T, &type);
   MPI_Type_commit(&type);
   MPI_File file = create_file();
   MPI_File_set_view(file, 0, type, type, "native", MPI_INFO_NULL);
-  round_trip(file, 1, type);
+  round_trip(file, 1, type, appends);
   MPI_File_close(&file);
   MPI_Type_free(&type);
 }
+
+static void giant_etype(void) { with_giant_etype(0); }
+static void giant_etype_appended(void) { with_giant_etype(1); }
 
 int main(int argc, char** argv) {
   static const struct Scenario scenarios[] = {
@@ -153,6 +160,7 @@ int main(int argc, char** argv) {
       {"shared", 3, shared},
       {"atomic", 1, atomic},
       {"giant-etype", 1, giant_etype},
+      {"giant-etype-appended", 1, giant_etype_appended},
       {0},
   };
   return run_scenario(argc, argv, scenarios);
