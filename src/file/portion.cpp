@@ -3,6 +3,7 @@
 #include "comm/channels.hpp"
 #include "datatype/large_count.hpp"
 #include "diagnostics/say.hpp"
+#include "file/position.hpp"
 #include "file/sharers.hpp"
 #include "mpi/library.hpp"
 #include "mpi/status.hpp"
@@ -74,6 +75,10 @@ ChunksResult Portion::move(Place place, const FileView& view) const {
     if (!result) warn_of_no_split("its etype cannot be cut. Use a smaller etype in the view.");
   }
   if (!result && view.etype_size > INT_MAX) result = move_whole(place);
+  if (!result && place.kind == Place::Kind::shared_pointer && !view.has_safe_offsets()) {
+    warn_of_no_split("its filetype has too many etypes. Use a larger etype in the view.");
+    result = move_whole(place);
+  }
   if (!result) result = move_chunks(file_, place, view);
   // The empty call would report a wrong argument a second time.
   if (!is_storage_error(result->error)) pass_on(result->error);
@@ -105,6 +110,11 @@ std::optional<ChunksResult> Portion::move_within_etypes(Place place, const FileV
 // Chunks are still read after a short one, so that a file pointer ends up where the whole call
 // would have left it.
 ChunksResult Portion::move_chunks(MPI_File file, Place place, const FileView& view) const {
+  std::optional<BorrowedPointer> pointer;
+  if (place.kind == Place::Kind::offset && !view.has_safe_offsets()) {
+    pointer.emplace(file, place.offset);
+    place = {Place::Kind::own_pointer};
+  }
   const Block data = layout_of(buffer_, count_, type_, view.leaves);
   const bool needs_lock = direction_ == Access::read && skips_file_lock() && view.has_holes();
   const Count chunk_size = is_large() ? limits_.chunk(Work::transfer, is_on_device_) : data.size();
@@ -123,7 +133,7 @@ ChunksResult Portion::move_chunks(MPI_File file, Place place, const FileView& vi
   return result;
 }
 
-// No slice can describe such an etype in ints, but the program's own arguments do.
+// With the program's own arguments, as no slice can describe so much in ints.
 ChunksResult Portion::move_whole(Place place) const {
   OwnedTypes owned;
   Count count = count_;

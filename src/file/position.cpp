@@ -1,7 +1,5 @@
 #include "file/position.hpp"
 
-#include <mutex>
-
 #include "file/view.hpp"
 #include "mpi/failure.hpp"
 
@@ -9,6 +7,9 @@ namespace sluice::file {
 namespace {
 
 constexpr MPI_Offset kBeyondAnyFile = MPI_Offset{1} << 62;
+
+// Recursive, because an error handler may make file calls.
+std::recursive_mutex borrowing;
 
 std::optional<MPI_Offset> ask_plainly(MPI_File file) {
   MPI_Offset position = kBeyondAnyFile;
@@ -48,5 +49,13 @@ bool lacks_shared_pointer(MPI_File file) {
   const auto position = kIsOpenMpi ? ask_for_position(file) : std::nullopt;
   return position && is_no_answer(file, *position);
 }
+
+BorrowedPointer::BorrowedPointer(MPI_File file, MPI_Offset offset)
+    : guard_(borrowing), file_(file) {
+  pass_on(real::File_get_position(file, &usual_position_));
+  pass_on(real::File_seek(file, offset, MPI_SEEK_SET));
+}
+
+BorrowedPointer::~BorrowedPointer() { real::File_seek(file_, usual_position_, MPI_SEEK_SET); }
 
 }  // namespace sluice::file

@@ -1,8 +1,10 @@
-// Asks where a file's shared pointer stands, of an MPI that may be unable to tell.
+// A file's pointers: asking an MPI that may be unable to tell, and borrowing one.
 #pragma once
 
+#include <mutex>
 #include <optional>
 
+#include "base/lifetime.hpp"
 #include "real.hpp"
 
 namespace sluice::file {
@@ -14,5 +16,17 @@ std::optional<MPI_Offset> shared_position(MPI_File file);
 // Open MPI's sharedfp/individual keeps none. It logs each rank's writes and merges them by their
 // times, so nothing can keep chunks together.
 bool lacks_shared_pointer(MPI_File file);
+
+// Puts the rank's own pointer at an offset, and back when it ends. Threads take turns at this.
+class BorrowedPointer : Immovable {
+ public:
+  BorrowedPointer(MPI_File file, MPI_Offset offset);
+  ~BorrowedPointer();
+
+ private:
+  std::lock_guard<std::recursive_mutex> guard_;
+  MPI_File file_;
+  MPI_Offset usual_position_ = 0;
+};
 
 }  // namespace sluice::file

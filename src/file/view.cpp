@@ -8,6 +8,7 @@
 
 #include "datatype/size.hpp"
 #include "mpi/failure.hpp"
+#include "mpi/library.hpp"
 
 namespace sluice::file {
 namespace {
@@ -31,6 +32,10 @@ FileView::FileView(MPI_File file) {
 FileView::~FileView() { free_if_derived(filetype); }
 
 bool FileView::has_holes() const { return size_of(filetype) != extent_of(filetype); }
+
+bool FileView::has_safe_offsets() const {
+  return size_of(filetype) / etype_size <= INT_MAX || !may_count_etypes_in_an_int();
+}
 
 std::filesystem::path working_folder() {
   std::error_code ignored;

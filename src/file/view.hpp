@@ -18,6 +18,10 @@ class FileView : Immovable {
 
   [[nodiscard]] bool has_holes() const;
 
+  // If not, the MPI may find offset 0, where a whole call starts, but not the offsets of its
+  // chunks.
+  [[nodiscard]] bool has_safe_offsets() const;
+
   MPI_Offset displacement = 0;
   MPI_Datatype filetype = MPI_DATATYPE_NULL;
   Count etype_size = 1;

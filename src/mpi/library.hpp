@@ -51,6 +51,13 @@ inline bool skips_file_lock() {
   return does;
 }
 
+// Before MPICH 4.2, ROMIO keeps the number of etypes in a filetype in an int, to find an explicit
+// offset. The other MPIs have copies of unknown age.
+inline bool may_count_etypes_in_an_int() {
+  static const bool may = release_of("MPICH") < std::pair(4, 2);
+  return may;
+}
+
 // MPICH's ch3 device expands a struct of unlike types to a list of all its runs, and a one-sided
 // call overruns a buffer if its target type has thousands of those.
 inline bool expands_structs() {

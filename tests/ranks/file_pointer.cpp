@@ -1,6 +1,4 @@
-// The shared pointer after calls of gigabytes. They read an empty file, which moves the pointer but
-// no data, so that there can be many. tests/rescue has a few that move data, and the split
-// collective form, which OMPIO never completes at the end of a file.
+// File pointers and offsets that an MPI keeps in an int, or not at all.
 #include <catch2/catch.hpp>
 #include <cstdlib>
 #include <memory>
@@ -20,6 +18,8 @@ Count any_items(Random& random, int ranks) {
 
 }  // namespace
 
+// Reading an empty file moves the pointer but no data. tests/rescue has calls that move data, and
+// the split collective form, which OMPIO never completes at the end of a file.
 TEST_CASE("the shared pointer keeps count of gigabytes", "[far-pointer]") {
   const Comm comm = Comm::reversed();
   const bool is_sequential = GENERATE(false, true);
@@ -57,6 +57,47 @@ TEST_CASE("the shared pointer keeps count of gigabytes", "[far-pointer]") {
       REQUIRE(position == (is_sequential ? items * kItem : items));
     }
     MPI_Barrier(comm);
+  }
+  file.close();
+}
+
+// Parallel HDF5 makes such views. As an int, their number of etypes is 128 or negative.
+TEST_CASE("a filetype may have more etypes than an int can count", "[files]") {
+  const Comm world;
+  const Count words = GENERATE((Count{1} << 28) + 8, (Count{1} << 27) + 8);
+  const Type block = Type::made_by("Type_contiguous", {words, MPI_UINT64_T});
+  const Type filetype = Type::made_by("Type_create_hvector", {2, 1, 16 * words, block.handle()});
+  Random random;
+  for (const char* way : {"#_at", "#_at_all", "i#_at", "#_at_all_begin", "#_all"}) {
+    step(way, words);
+    File file(world, {});
+    MPI_File_set_view(file.handle, world.rank * large_size(), MPI_BYTE, filetype.handle(), "native",
+                      MPI_INFO_NULL);
+    MPI_File_seek(file.handle, 7, MPI_SEEK_SET);
+    Buffer out(pattern(world.rank, large_size()));
+    Buffer in(large_size());
+    file.access(way, "write", 0, out, random);
+    MPI_File_sync(file.handle);
+    MPI_Barrier(world);
+    file.access(way, "read", 0, in, random);
+    in.expect({out.packed()});
+    REQUIRE(file.position() == (has(way, "_at") ? 7 : large_size()));
+    REQUIRE(file.close().compare(world.rank * large_size(), large_size(), out.packed()) == 0);
+  }
+}
+
+TEST_CASE("with such a filetype, a call at the shared pointer goes whole", "[whole-filetype]") {
+  const Comm world;
+  const Type block = Type::made_by("Type_contiguous", {(1 << 28) + 8, MPI_UINT64_T});
+  const Type filetype = Type::made_by("Type_create_hvector", {2, 1, 4 * kGiB, block.handle()});
+  const Stream contents = pattern(0, large_size());
+  File file(world, contents);
+  MPI_File_set_view(file.handle, 0, MPI_BYTE, filetype.handle(), "native", MPI_INFO_NULL);
+  if (world.rank == 0) {
+    Random random;
+    Buffer in(large_size());
+    file.access("#_shared", "read", 0, in, random);
+    in.expect({contents});
   }
   file.close();
 }

@@ -216,6 +216,13 @@ def test_a_file_call_that_cannot_be_split_says_so_once(run, tests, limit, warnin
     assert [warning in line for line in result.sluice_lines] == [True]
 
 
+def test_a_shared_pointer_call_through_a_huge_filetype(mpi, run):
+    result = run("[whole-filetype]", 2, 256, ceiling=False).check()
+    is_split = mpi.family == "mpich" and mpi.version >= (4, 2)
+    assert (result.largest <= 256) == is_split
+    assert ["too many etypes" in line for line in result.sluice_lines] == [True] * (not is_split)
+
+
 @pytest.mark.parametrize("group", GROUPS)
 def test_bare(run, group):
     """Without Sluice the results are the same, but calls above the limit reach the transport."""
