@@ -1,11 +1,10 @@
-// Work on two ranks at a limit of 32 KiB. Arguments: the number of turns, and a file to make.
+// Work on two ranks at a limit of 32 KiB. Its argument is the number of turns.
 #include "contest.h"
 
 enum { kChunk = (32 << 10) / sizeof(double), kMiB = (1 << 20) / sizeof(double), kWindow = 64 };
 
 static double* data;
 static MPI_Win window;
-static MPI_File file;
 static int count;
 static MPI_Datatype type;
 
@@ -38,21 +37,6 @@ static void put_by_hand(const struct Side* mpi) {
   }
 }
 
-static void write_shared(const struct Side* mpi) {
-  for (int i = 0; i < 1000; ++i) mpi->File_write_shared(file, data, 1, type, MPI_STATUS_IGNORE);
-}
-
-static void write_ordered(const struct Side* mpi) {
-  for (int i = 0; i < 1000; ++i) mpi->File_write_ordered(file, data, 1, type, MPI_STATUS_IGNORE);
-}
-
-static void write_at_all(const struct Side* mpi) {
-  const MPI_Offset place = rank * (MPI_Offset)sizeof *data;
-  for (int i = 0; i < 1000; ++i) {
-    mpi->File_write_at_all(file, place, data, 1, type, MPI_STATUS_IGNORE);
-  }
-}
-
 // Each turn has a new type, so that its time includes that of decoding it.
 static void send_blocks(const char* name, int blocks) {
   int* lengths = calloc(blocks, sizeof *lengths);
@@ -77,7 +61,7 @@ static void send_mib(const char* name, int mib) {
 }
 
 int main(int argc, char** argv) {
-  if (argc != 3) return EXIT_FAILURE;
+  if (argc != 2) return EXIT_FAILURE;
   const int turns = (int)strtol(argv[1], NULL, 10);
   start(MPI_THREAD_SINGLE);
   count = 256 * kMiB;
@@ -90,12 +74,6 @@ int main(int argc, char** argv) {
   compare("Put", put, put_by_hand, turns);
   MPI_Win_unlock_all(window);
   MPI_Win_free(&window);
-  MPI_File_open(MPI_COMM_WORLD, argv[2],
-                MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
-  compare("File_write_ordered", write_ordered, write_ordered, turns);
-  compare("File_write_shared", write_shared, write_shared, turns);
-  compare("File_write_at_all", write_at_all, write_at_all, turns);
-  MPI_File_close(&file);
   for (int turn = 0; turn < turns; ++turn) {
     send_mib("3,200 chunks", 100);
     send_mib("32,000 chunks", 1000);

@@ -127,16 +127,20 @@ def test_bandwidth(mpi, curves, pytestconfig):
         table(mpi, "a hand-written Allreduce loop", ["speed / bare"], rows)
 
 
-def test_chunks(mpi, tmp_path):
-    command = [program(mpi, "chunks"), "15", tmp_path / "ordered"]
-    figures = Figures(run(mpi, *command, SLUICE_LIMIT="32KiB"))
+def test_files(mpi, tmp_path):
+    command = [program(mpi, "files"), "101", tmp_path / "records"]
+    runs = [Figures(run(mpi, *command)), Figures(run(mpi, *command, SLUICE_LIMIT="32KiB"))]
+    rows = {work: [1 / figures.speed(work) for figures in runs] for work in runs[0].works}
+    table(mpi, "8 bytes to a file, time / bare time", ["default limit", "32 KiB"], rows)
+
+
+def test_chunks(mpi):
+    figures = Figures(run(mpi, program(mpi, "chunks"), "15", SLUICE_LIMIT="32KiB"))
     rows = {work: [figures.speed(work)] for work in figures.works[:2]}
     table(mpi, "256 MiB at a limit of 32 KiB", ["speed / a windowed loop's"], rows)
-    rows = {work: [1 / figures.speed(work)] for work in figures.works[2:5]}
-    table(mpi, "8 bytes at a limit of 32 KiB", ["time / bare time"], rows)
     rows = {
         work: [1000 * median(figures.times(work)), figures.memory(work)]
-        for work in figures.works[5:]
+        for work in figures.works[2:]
     }
     table(mpi, "a Send at a limit of 32 KiB", ["ms", "MiB added"], rows)
 
