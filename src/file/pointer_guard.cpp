@@ -128,7 +128,7 @@ void PointerGuard::mend(const char* call_name, MPI_File file, Count bytes,
   if (witnesses.of_all == 0) return;
   const bool is_first_witness = fell_short && witnesses.of_lower_ranks == 0;
   const Count agreed_start = tree_.add_up(call_name, is_first_witness ? *start : 0).of_all;
-  pass_on(real::File_seek_shared(file, agreed_start + sizes.of_all / etype_size, MPI_SEEK_SET));
+  set_shared_position(call_name, file, tree_, agreed_start + sizes.of_all / etype_size);
 }
 
 }  // namespace sluice::file

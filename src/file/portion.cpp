@@ -76,7 +76,7 @@ ChunksResult Portion::move(Place place, const FileView& view) const {
   }
   if (!result && view.etype_size > INT_MAX) result = move_whole(place);
   if (!result && place.kind == Place::Kind::shared_pointer && !view.has_safe_offsets()) {
-    warn_of_no_split("its filetype has too many etypes. Use a larger etype in the view.");
+    warn_of_no_split("its filetype is too large for this MPI. Use one below 2 GiB in the view.");
     result = move_whole(place);
   }
   if (!result) result = move_chunks(file_, place, view);

@@ -1,10 +1,11 @@
-// A file's pointers: asking an MPI that may be unable to tell, and borrowing one.
+// A file's pointers: reading, setting and borrowing them, round the faults of the MPIs.
 #pragma once
 
 #include <mutex>
 #include <optional>
 
 #include "base/lifetime.hpp"
+#include "file/rank_tree.hpp"
 #include "real.hpp"
 
 namespace sluice::file {
@@ -16,6 +17,10 @@ std::optional<MPI_Offset> shared_position(MPI_File file);
 // Open MPI's sharedfp/individual keeps none. It logs each rank's writes and merges them by their
 // times, so nothing can keep chunks together.
 bool lacks_shared_pointer(MPI_File file);
+
+// Collective.
+void set_shared_position(const char* call_name, MPI_File file, const RankTree& tree,
+                         MPI_Offset position);
 
 // Puts the rank's own pointer at an offset, and back when it ends. Threads take turns at this.
 class BorrowedPointer : Immovable {

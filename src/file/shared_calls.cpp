@@ -71,7 +71,7 @@ Place claim_place(const char* call_name, MPI_File file, const RankTree& tree, Co
   MPI_Offset start = 0;
   pass_on(real::File_get_position_shared(file, &start));
   const Sums sums = tree.add_up(call_name, etypes);
-  pass_on(real::File_seek_shared(file, start + sums.of_all, MPI_SEEK_SET));
+  set_shared_position(call_name, file, tree, start + sums.of_all);
   return {Place::Kind::offset, start + sums.of_lower_ranks};
 }
 

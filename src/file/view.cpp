@@ -34,7 +34,9 @@ FileView::~FileView() { free_if_derived(filetype); }
 bool FileView::has_holes() const { return size_of(filetype) != extent_of(filetype); }
 
 bool FileView::has_safe_offsets() const {
-  return size_of(filetype) / etype_size <= INT_MAX || !may_count_etypes_in_an_int();
+  const Count bytes = size_of(filetype);
+  if (may_count_filetype_bytes_in_an_int()) return bytes <= INT_MAX;
+  return bytes / etype_size <= INT_MAX || !may_count_etypes_in_an_int();
 }
 
 std::filesystem::path working_folder() {

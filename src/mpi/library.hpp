@@ -58,6 +58,18 @@ inline bool may_count_etypes_in_an_int() {
   return may;
 }
 
+// Up to Open MPI 4.0.2, OMPIO keeps the byte that an explicit offset has in its filetype in an int.
+inline bool may_count_filetype_bytes_in_an_int() {
+  static const bool may = is_older("Open MPI", 4, 1);
+  return may;
+}
+
+// Before Open MPI 4, OMPIO tells the shared position in etypes, but sets it in bytes.
+inline bool may_seek_shared_pointer_in_bytes() {
+  static const bool may = is_older("Open MPI", 4, 0);
+  return may;
+}
+
 // MPICH's ch3 device expands a struct of unlike types to a list of all its runs, and a one-sided
 // call overruns a buffer if its target type has thousands of those.
 inline bool expands_structs() {

@@ -60,9 +60,6 @@ TEST_CASE_METHOD(Slots, "a collective write replaces the collective write before
 }
 
 TEST_CASE_METHOD(Slots, "a collective read sees the ordered write before it", "[files]") {
-  if (bare_bug("shared file pointer")) {
-    return;
-  }
   for (int round = 0; round < kRounds; ++round) {
     step("round", round);
     Buffer out(pattern(round, kSmall));

@@ -16,6 +16,18 @@ Count any_items(Random& random, int ranks) {
          kItem;
 }
 
+// Its blocks start 2 GiB apart. Open MPI 3.1 runs out of memory on a block that long.
+Type filetype_of(int blocks, Count words) {
+  const Type block = Type::made_by("Type_contiguous", {words, MPI_UINT64_T});
+  return Type::made_by("Type_create_hvector", {blocks, 1, 2 * kGiB, block.handle()});
+}
+
+Stream file_range(Count first, Count length) {
+  Stream bytes(length, '\0');
+  std::ifstream(kPath, std::ios::binary).seekg(first).read(bytes.data(), length);
+  return bytes;
+}
+
 }  // namespace
 
 // Reading an empty file moves the pointer but no data. tests/rescue has calls that move data, and
@@ -64,12 +76,11 @@ TEST_CASE("the shared pointer keeps count of gigabytes", "[far-pointer]") {
 // Parallel HDF5 makes such views. As an int, their number of etypes is 128 or negative.
 TEST_CASE("a filetype may have more etypes than an int can count", "[files]") {
   const Comm world;
-  const Count words = GENERATE((Count{1} << 28) + 8, (Count{1} << 27) + 8);
-  const Type block = Type::made_by("Type_contiguous", {words, MPI_UINT64_T});
-  const Type filetype = Type::made_by("Type_create_hvector", {2, 1, 16 * words, block.handle()});
+  const int blocks = GENERATE(4, 2);
+  const Type filetype = filetype_of(blocks, kGiB / 8 + 4);
   Random random;
   for (const char* way : {"#_at", "#_at_all", "i#_at", "#_at_all_begin", "#_all"}) {
-    step(way, words);
+    step(way, blocks);
     File file(world, {});
     MPI_File_set_view(file.handle, world.rank * large_size(), MPI_BYTE, filetype.handle(), "native",
                       MPI_INFO_NULL);
@@ -88,8 +99,7 @@ TEST_CASE("a filetype may have more etypes than an int can count", "[files]") {
 
 TEST_CASE("with such a filetype, a call at the shared pointer goes whole", "[whole-filetype]") {
   const Comm world;
-  const Type block = Type::made_by("Type_contiguous", {(1 << 28) + 8, MPI_UINT64_T});
-  const Type filetype = Type::made_by("Type_create_hvector", {2, 1, 4 * kGiB, block.handle()});
+  const Type filetype = filetype_of(4, kGiB / 8 + 4);
   const Stream contents = pattern(0, large_size());
   File file(world, contents);
   MPI_File_set_view(file.handle, 0, MPI_BYTE, filetype.handle(), "native", MPI_INFO_NULL);
@@ -100,6 +110,27 @@ TEST_CASE("with such a filetype, a call at the shared pointer goes whole", "[who
     in.expect({contents});
   }
   file.close();
+}
+
+TEST_CASE("a call may reach past the first 2 GiB of a filetype", "[files]") {
+  const Comm world;
+  const Count tail_words = 2 * options.limit / 8;
+  const Count block_words = 2 * kGiB / 8 - tail_words / 2;
+  const Type filetype = filetype_of(3, block_words);
+  const Stream data = pattern(0, 8 * (4 * tail_words));
+  File file(world, {});
+  MPI_File_set_view(file.handle, 0, MPI_UINT64_T, filetype.handle(), "native", MPI_INFO_NULL);
+  if (world.rank == 0) {
+    Random random;
+    Buffer out(plain(4 * tail_words, MPI_UINT64_T), data);
+    file.access("#_at", "write", block_words - tail_words, out, random);
+  }
+  MPI_File_close(&file.handle);
+  if (world.rank == 0) {
+    const Stream written = file_range(8 * (block_words - tail_words), 8 * tail_words) +
+                           file_range(2 * kGiB, 8 * (3 * tail_words));
+    REQUIRE(written.compare(data) == 0);
+  }
 }
 
 TEST_CASE("with no shared pointer, ordered writes go whole and keep their order", "[no-pointer]") {

@@ -21,9 +21,6 @@ bool has_lock_file() {
 }  // namespace
 
 TEST_CASE("records that ranks append at once stay in one piece", "[files]") {
-  if (bare_bug("shared file pointer")) {
-    return;
-  }
   const Comm world;
   Random random = Random().fork(world.rank);
   File file(world, {});
@@ -47,9 +44,6 @@ TEST_CASE("records that ranks append at once stay in one piece", "[files]") {
 }
 
 TEST_CASE("ranks that read at the shared pointer get whole records", "[files]") {
-  if (bare_bug("shared file pointer")) {
-    return;
-  }
   const Comm world;
   const Count length = 10 * options.limit + 1;
   const int records = world.size * kRecords;

@@ -58,7 +58,7 @@ void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& sh
                 bool is_atomic = false) {
   const Comm world;
   const bool shared_pointer = has(way, "_shared") || has(way, "_ordered");
-  if ((shared_pointer && bare_bug("shared file pointer")) || bare_bug("file access by " + way)) {
+  if (bare_bug("file access by " + way)) {
     return;
   }
   const Type etype = etype_ints > 0 ? Type::made_by("Type_contiguous", {etype_ints, MPI_INT})
@@ -93,6 +93,9 @@ void round_trip(const std::string& way, Sizer size, Count etype_ints, Random& sh
   Random local = shared.fork(world.rank);
   for (const std::string verb : {"write", "read"}) {
     view.set(file.handle, shared_pointer ? 0 : world.rank, etype);
+    if (bare_bug("shared pointer reset by a view")) {
+      MPI_File_seek_shared(file.handle, 0, MPI_SEEK_SET);
+    }
     Buffer buffer(random_layout(local, etype, etypes, variety_for("file")),
                   verb == "write" ? mine : Stream());
     expect_moved(file.access(way, verb.c_str(), offset, buffer, local), mine);
@@ -210,9 +213,6 @@ TEST_CASE("at the default limit, a call at the shared pointer goes whole", "[who
 }
 
 TEST_CASE("ordered writes follow each other, whichever ranks bring much", "[files]") {
-  if (bare_bug("shared file pointer")) {
-    return;
-  }
   const Comm comm = Comm::reversed();
   Random shared;
   const bool is_sequential = GENERATE(false, true);

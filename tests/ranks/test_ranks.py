@@ -168,6 +168,9 @@ def test_open_mpi_with_no_shared_pointer(mpi, run):
     if mpi.family != "openmpi":
         pytest.skip("this MPI has nothing but ROMIO")
     settings = {"OMPI_MCA_sharedfp": "individual"}
+    if mpi.version < (4,):
+        assert not run("[no-pointer]", 3, 256, sluice=False, ceiling=False, settings=settings).ok
+        pytest.skip("this MPI cannot open a file with that component, even without Sluice")
     result = run("[no-pointer]", 3, 256, ceiling=False, settings=settings).check()
     assert "passed" in result.stdout
     assert ["keeps no shared pointer" in line for line in result.sluice_lines] == [True]
@@ -220,7 +223,8 @@ def test_a_shared_pointer_call_through_a_huge_filetype(mpi, run):
     result = run("[whole-filetype]", 2, 256, ceiling=False).check()
     is_split = mpi.family == "mpich" and mpi.version >= (4, 2)
     assert (result.largest <= 256) == is_split
-    assert ["too many etypes" in line for line in result.sluice_lines] == [True] * (not is_split)
+    warned = ["filetype is too large" in line for line in result.sluice_lines]
+    assert warned == ([] if is_split else [True])
 
 
 @pytest.mark.parametrize("group", GROUPS)
