@@ -34,6 +34,10 @@ _OPEN_MPI_SETTINGS = {
 }
 _INTEL_SETTINGS = {"I_MPI_FABRICS": "shm", "I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"}
 
+# MPICH's last words before it asks the launcher to end the job. The launcher of 4.0 hangs if the
+# clock's second changes as it does so, which is no hang of the ranks'.
+_WORLD_ABORTED = re.compile(r"^Abort\(-?\d+\) on node \d+ \(rank \d+ in comm 0\)", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Mpi:
@@ -201,4 +205,5 @@ class Mpi:
                 settings |= transport.environment(judge_room=sluice, report=report)
             settings |= env or {}
             result = execute([*command, *words], env=settings, timeout=timeout, cwd=cwd)
-            return replace(result, traffic=read_traffic(report))
+            hung = result.timed_out and not _WORLD_ABORTED.search(result.stderr)
+            return replace(result, timed_out=hung, traffic=read_traffic(report))
