@@ -20,6 +20,8 @@ class Result:
     timed_out: bool
     stdout: str
     stderr: str
+    # The names of the job's processes that had died but were not reaped when time ran out.
+    zombies: list[str] = field(default_factory=list)
     # What the transport saw on all ranks, by call: traffic["MPI_Isend"].largest.
     traffic: dict[str, Calls] = field(default_factory=dict)
 
@@ -62,6 +64,16 @@ def _family(ancestor: int) -> list[int]:
     return family
 
 
+def _zombies_among(processes: list[int]) -> list[str]:
+    names = []
+    for process in processes:
+        with contextlib.suppress(OSError):
+            head, _, tail = Path(f"/proc/{process}/stat").read_text().rpartition(")")
+            if tail.split()[0] == "Z":
+                names.append(head.partition("(")[2])
+    return names
+
+
 def _marked(mark: str) -> list[int]:
     """The processes with this in their environment. An abort can orphan ranks, which then spin."""
     found = []
@@ -102,10 +114,12 @@ def execute(
         finally:
             timed_out = process.poll() is None
             left = _family(process.pid) if timed_out else []
+            zombies = _zombies_among(left)
             left += _marked(f"HARNESS_JOB={folder}") if process.returncode != 0 else []
             for member in left:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(member, signal.SIGKILL)
-        texts = [path.read_text(errors="replace") for path in (out, err)]
+        stdout, stderr = (path.read_text(errors="replace") for path in (out, err))
     settings = [f"{name}={text}" for name, text in (env or {}).items()]
-    return Result(shlex.join(["env", *settings, *words]), process.wait(), timed_out, *texts)
+    shown = shlex.join(["env", *settings, *words])
+    return Result(shown, process.wait(), timed_out, stdout, stderr, zombies)

@@ -34,8 +34,7 @@ _OPEN_MPI_SETTINGS = {
 }
 _INTEL_SETTINGS = {"I_MPI_FABRICS": "shm", "I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"}
 
-# MPICH's last words before it asks the launcher to end the job. The launcher of 4.0 hangs if the
-# clock's second changes as it does so, which is no hang of the ranks'.
+# MPICH's last words before it asks the launcher to end the job.
 _WORLD_ABORTED = re.compile(r"^Abort\(-?\d+\) on node \d+ \(rank \d+ in comm 0\)", re.MULTILINE)
 
 
@@ -173,6 +172,15 @@ class Mpi:
             settings |= {"ASAN_OPTIONS": "detect_leaks=0", "UBSAN_OPTIONS": "halt_on_error=1"}
         return settings
 
+    def _launcher_hung_on_abort(self, result: Result) -> bool:
+        """MPICH 4.0's launcher kills its proxy and then waits for ever, if the clock's second
+        changes while several ranks abort. A hung rank leaves the proxy alive."""
+        return (
+            (self.family, self.version) == ("mpich", (4, 0))
+            and "hydra_pmi_proxy" in result.zombies
+            and _WORLD_ABORTED.search(result.stderr) is not None
+        )
+
     def run(
         self,
         program: Path | Sequence[str | Path],
@@ -205,5 +213,5 @@ class Mpi:
                 settings |= transport.environment(judge_room=sluice, report=report)
             settings |= env or {}
             result = execute([*command, *words], env=settings, timeout=timeout, cwd=cwd)
-            hung = result.timed_out and not _WORLD_ABORTED.search(result.stderr)
+            hung = result.timed_out and not self._launcher_hung_on_abort(result)
             return replace(result, timed_out=hung, traffic=read_traffic(report))

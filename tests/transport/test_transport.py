@@ -26,3 +26,9 @@ def test_one_byte_more_is_refused(send):
 
 def test_a_hung_job_is_ended(send):
     assert send(1001, transport=Transport(1000, "hang"), timeout=2).timed_out
+
+
+def test_a_rank_that_hangs_after_announcing_an_abort_has_hung(mpi):
+    script = "echo 'Abort(1) on node 0 (rank 0 in comm 0)' >&2; exec sleep 60"
+    result = mpi.run(["sh", "-c", script], 1, sluice=False, timeout=2)
+    assert result.timed_out and "Abort(1)" in result.stderr, result
