@@ -67,6 +67,8 @@ constexpr std::array kBugs{
     Bug{"mvapich-*", "Reduce_scatter_block_init on bridge"},
     Bug{"mvapich-*", "op that does not commute"},
     Bug{"mvapich-*", "*eighbor_alltoall* on multigraph"},
+    // The list of shared-memory segments has no lock.
+    Bug{kMpichFamily, "windows made or freed by several threads at once"},
     Bug{kMpichFamily, "Isendrecv"},
     Bug{kMpichFamily, "file with wild types"},
 

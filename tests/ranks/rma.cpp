@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 #include <climits>
 #include <cstring>
+#include <optional>
 
 #include "buffer.h"
 #include "epoch.h"
@@ -185,9 +186,11 @@ void transfer_randomly(Window& window, Random& shared, int epochs) {
 
 }  // namespace
 
-void run_random_rma(const Comm& comm, Random shared, int epochs) {
-  Window window(comm, "allocate");
-  transfer_randomly(window, shared, epochs);
+void run_random_rma(const Comm& comm, Random shared, int epochs, const Usher& usher) {
+  std::optional<Window> window;
+  usher([&] { window.emplace(comm, "allocate"); });
+  transfer_randomly(*window, shared, epochs);
+  usher([&] { window.reset(); });
 }
 
 TEST_CASE("every transfer, on every window, under every synchronisation", "[rma]") {

@@ -1,11 +1,13 @@
 // MPI_THREAD_MULTIPLE. These are seeded too, and --rounds turns them into a soak.
 #include <algorithm>
+#include <barrier>
 #include <catch2/catch.hpp>
 #include <functional>
 #include <list>
 #include <thread>
 
 #include "buffer.h"
+#include "bugs.h"
 #include "programs.h"
 
 namespace {
@@ -23,37 +25,49 @@ void on_threads(const std::function<void(int)>& work) {
 }
 
 // Gives each thread a communicator of its own.
-void on_own_comms(const std::function<void(const Comm&, Random)>& work) {
+void on_own_comms(const std::function<void(const Comm&, int)>& work) {
   std::list<Comm> comms;
   for (int thread = 0; thread < kThreads; ++thread) {
     MPI_Comm made = MPI_COMM_NULL;
     MPI_Comm_dup(MPI_COMM_WORLD, &made);
     comms.emplace_back(made);
   }
-  on_threads([&](int thread) { work(*std::next(comms.begin(), thread), Random().fork(thread)); });
+  on_threads([&](int thread) { work(*std::next(comms.begin(), thread), thread); });
 }
 
 }  // namespace
 
 TEST_CASE("threads run random message programs", "[threads]") {
-  on_own_comms([](const Comm& comm, Random shared) {
-    run_random_messages(comm, shared, 2 * options.rounds);
+  on_own_comms([](const Comm& comm, int thread) {
+    run_random_messages(comm, Random().fork(thread), 2 * options.rounds);
   });
 }
 
 TEST_CASE("threads run random collectives", "[threads]") {
-  on_own_comms([](const Comm& comm, Random shared) {
-    run_random_collectives(comm, shared, options.rounds);
+  on_own_comms([](const Comm& comm, int thread) {
+    run_random_collectives(comm, Random().fork(thread), options.rounds);
   });
 }
 
 TEST_CASE("threads run random one-sided transfers", "[threads]") {
-  on_own_comms(
-      [](const Comm& comm, Random shared) { run_random_rma(comm, shared, options.rounds); });
+  const bool take_turns = bare_bug("windows made or freed by several threads at once");
+  std::barrier next_turn(kThreads);
+  on_own_comms([&](const Comm& comm, int thread) {
+    const Usher at_once = [](const auto& action) { action(); };
+    const Usher in_turn = [&](const auto& action) {
+      for (int turn = 0; turn < kThreads; ++turn) {
+        if (turn == thread) {
+          action();
+        }
+        next_turn.arrive_and_wait();
+      }
+    };
+    run_random_rma(comm, Random().fork(thread), options.rounds, take_turns ? in_turn : at_once);
+  });
 }
 
 TEST_CASE("threads make and free communicators", "[threads]") {
-  on_own_comms([](const Comm& parent, Random /*shared*/) {
+  on_own_comms([](const Comm& parent, int /*thread*/) {
     for (int round = 0; round < options.rounds / 4; ++round) {
       exchange_with_all(Comm::duplicate(parent));
     }
