@@ -51,27 +51,29 @@ class Result:
         return f"{self.command}\n{end}\n--- stdout\n{self.stdout}--- stderr\n{self.stderr}"
 
 
-def _family(ancestor: int) -> list[int]:
-    """A process and its descendants. Launchers put ranks in process groups of their own."""
-    children: dict[int, list[int]] = {}
+@dataclass(frozen=True)
+class _Process:
+    name: str
+    is_zombie: bool
+    parent: int
+
+
+def _processes() -> dict[int, _Process]:
+    found = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
-            parent = int(stat.read_text().rpartition(")")[2].split()[1])
-            children.setdefault(parent, []).append(int(stat.parent.name))
+            name, _, rest = stat.read_text().partition("(")[2].rpartition(")")
+            state, parent = rest.split()[:2]
+            found[int(stat.parent.name)] = _Process(name, state == "Z", int(parent))
+    return found
+
+
+def _family(ancestor: int, processes: Mapping[int, _Process]) -> list[int]:
+    """A process and its descendants. Launchers put ranks in process groups of their own."""
     family = [ancestor]
     for member in family:
-        family.extend(children.get(member, []))
+        family.extend(pid for pid, process in processes.items() if process.parent == member)
     return family
-
-
-def _zombies_among(processes: list[int]) -> list[str]:
-    names = []
-    for process in processes:
-        with contextlib.suppress(OSError):
-            head, _, tail = Path(f"/proc/{process}/stat").read_text().rpartition(")")
-            if tail.split()[0] == "Z":
-                names.append(head.partition("(")[2])
-    return names
 
 
 def _marked(mark: str) -> list[int]:
@@ -113,8 +115,9 @@ def execute(
                 process.wait(timeout)
         finally:
             timed_out = process.poll() is None
-            left = _family(process.pid) if timed_out else []
-            zombies = _zombies_among(left)
+            processes = _processes() if timed_out else {}
+            left = _family(process.pid, processes) if timed_out else []
+            zombies = [processes[pid].name for pid in left if processes[pid].is_zombie]
             left += _marked(f"HARNESS_JOB={folder}") if process.returncode != 0 else []
             for member in left:
                 with contextlib.suppress(ProcessLookupError):
