@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include "base/link.hpp"
 #include "diagnostics/watchdog.hpp"
-#include "link.hpp"
 #include "settings/settings.hpp"
 
 const char* sluice_bind() {

@@ -14,8 +14,6 @@ struct Import {
 struct Export {
   const char* name;
   void* entry;  // Null for a call that is only watched.
-  const char* signature;
-  unsigned noted;  // A bit for each argument that describes a buffer.
 };
 
 std::span<const Import> imports();

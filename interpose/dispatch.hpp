@@ -5,19 +5,19 @@
 #include <new>
 
 #include "collective/calls.hpp"
-#include "collective/weight.hpp"
-#include "comm/calls.hpp"
 #include "datatype/large_count.hpp"
 #include "diagnostics/check.hpp"
 #include "diagnostics/crash.hpp"
-#include "diagnostics/raise.hpp"
 #include "file/calls.hpp"
 #include "file/sharers.hpp"
-#include "gpu/concern.hpp"
 #include "lifecycle/calls.hpp"
+#include "lifecycle/communicators.hpp"
+#include "mpi/raise.hpp"
 #include "p2p/calls.hpp"
 #include "request/calls.hpp"
 #include "rma/calls.hpp"
+#include "triage/small.hpp"
+#include "triage/weight.hpp"
 
 namespace sluice {
 
@@ -50,7 +50,7 @@ bool needs_no_engine(const Call<Args>& call) {
       if (gpu::may_matter()) return false;
     }
     if constexpr (requires { call.file; }) {
-      if (file::small_calls_take_turns) return false;
+      if (file::small_calls_lock) return false;
     }
     return call.form != Form::planned && can_go_as_it_is(call);
   }

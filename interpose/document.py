@@ -16,8 +16,7 @@ GROUPS = {
     "file": "Files",
     "large_count": "Large counts in calls that move no data",
     "request": "Requests, and objects that they may need",
-    "comm": "Communicators",
-    "lifecycle": "Start and end",
+    "lifecycle": "Communicators, start and end",
     "": "Forwarded as they are, and exported for the watchdog",
 }
 

@@ -10,8 +10,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/link.hpp"
 #include "find_mpi.hpp"
-#include "link.hpp"
 
 namespace sluice::front {
 namespace {

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstddef>
 
-#include "record.hpp"
+#include "base/record.hpp"
 
 #pragma GCC visibility push(hidden)
 

@@ -51,6 +51,19 @@ def args_header() -> Iterator[str]:
     yield "}"
 
 
+def signatures_header() -> Iterator[str]:
+    """In the order of the calls' numbers."""
+    yield "#pragma once"
+    yield '#include "base/record.hpp"'
+    yield "namespace sluice {"
+    yield "inline constexpr Signature kSignatures[] = {"
+    for function in FUNCTIONS:
+        served = str(bool(function.family.engine)).lower()
+        yield f'  {{"MPI_{function.name}", "{function.signature}", {function.noted}, {served}}},'
+    yield "};"
+    yield "}"
+
+
 def packed_arguments(family: Family) -> str:
     values = ", ".join(param.kind.to_engine.format(name=param.name) for param in family.params)
     return f"args::{family.struct}{{{values}}}"
@@ -109,7 +122,7 @@ def back_entries() -> Iterator[str]:
     for function in FUNCTIONS:
         name = function.name
         address = f"reinterpret_cast<void*>(entry_{name})" if function.family.engine else "nullptr"
-        yield f'  {{"PMPI_{name}", {address}, "{function.signature}", {function.noted}}},'
+        yield f'  {{"PMPI_{name}", {address}}},'
     yield "};"
     yield "}"
     yield "std::span<const Import> imports() { return kImports; }"
@@ -137,6 +150,7 @@ WRITERS = {
     "back_entries.cpp": back_entries,
     "real.hpp": real_header,
     "args.hpp": args_header,
+    "signatures.hpp": signatures_header,
     "large_count.h": large_count_header,
 }
 

@@ -13,6 +13,7 @@ sluice_front = shared_library(
   'front.cpp',
   custom_target(output: 'front_entries.cpp', command: generate, depend_files: table),
   cpp_args: ['-fno-exceptions', '-fno-semantic-interposition'],
+  include_directories: engine_include,
   link_args: private_link_args,
   link_depends: export_map,
   dependencies: system_libraries,
@@ -22,7 +23,7 @@ sluice_front = shared_library(
 back_end_sources = [
   files('back.cpp'),
   custom_target(
-    output: ['back_entries.cpp', 'args.hpp', 'real.hpp'],
+    output: ['back_entries.cpp', 'args.hpp', 'real.hpp', 'signatures.hpp'],
     command: generate,
     depend_files: table,
   ),

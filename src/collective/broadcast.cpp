@@ -2,15 +2,15 @@
 // make further calls on the communicator, and use a pipelined tree, as long strided data does.
 #include "collective/calls.hpp"
 #include "collective/pipeline.hpp"
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
 
 namespace sluice::collective {
 namespace {
 
 class Broadcast final : public Schedule {
  public:
-  Broadcast(const CallInfo& its_call, Venue venue, Block data, int root)
-      : Schedule(its_call, std::move(venue)), data_(std::move(data)), root_(root) {}
+  Broadcast(const CallInfo& its_call, Context context, Block data, int root)
+      : Schedule(its_call, std::move(context)), data_(std::move(data)), root_(root) {}
 
  private:
   [[nodiscard]] Count bytes_to_move() const override {
@@ -71,8 +71,8 @@ bool is_better_unpacked(const Block& data, const Communicator& comm) {
 }  // namespace
 
 int broadcast(Call<args::Bcast> call) {
-  return unless_small(call, [&](Venue venue) {
-    const Communicator& comm = *venue.communicator;
+  return unless_small(call, [&](Context context) {
+    const Communicator& comm = *context.communicator;
     const bool is_root = comm.shape.is_root(call.root);
     Block data;
     if (call.root != MPI_PROC_NULL) {
@@ -80,7 +80,7 @@ int broadcast(Call<args::Bcast> call) {
       data =
           layout_of(call.buf, Repair::of(call, call.buf, call.count, call.type, access), call.type);
     }
-    if (venue.is_small) {
+    if (context.is_small) {
       return forward_staged(call, [&](Call<args::Bcast>& staged, gpu::Shadows& shadows) {
         if (data.size() == 0) return;
         shadows.add(staged.buf, staged.count, staged.type, is_root, is_root ? 0 : kHuge);
@@ -91,7 +91,7 @@ int broadcast(Call<args::Bcast> call) {
       return broadcast_in_chunks(call, data, comm);
     }
     call.count = 0;
-    return std::make_shared<Broadcast>(call, std::move(venue), data, call.root)->run(call);
+    return std::make_shared<Broadcast>(call, std::move(context), data, call.root)->run(call);
   });
 }
 

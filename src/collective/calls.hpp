@@ -38,13 +38,13 @@ void sends_same(Movement& movement, auto& call, const Partners& partners) {
 
 template <class Args>
 int move_pieces(Call<Args>& call, auto describe) {
-  return unless_small(call, [&](Venue venue) {
+  return unless_small(call, [&](Context context) {
     const Call<Args> original = call;
-    const auto movement = std::make_shared<Movement>(call, venue);
+    const auto movement = std::make_shared<Movement>(call, context);
     movement->is_in_place = call.sendbuf == MPI_IN_PLACE || call.recvbuf == MPI_IN_PLACE;
     describe(*movement, movement->shape());
     movement->extract_large_pieces();
-    return venue.is_small && !movement->stages() ? original.forward() : movement->run(call);
+    return context.is_small && !movement->stages() ? original.forward() : movement->run(call);
   });
 }
 

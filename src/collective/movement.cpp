@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
+#include "mpi/quirks.hpp"
 
 namespace sluice::collective {
 namespace {
@@ -29,7 +30,7 @@ void Movement::extract_large_pieces() {
   const Count smallest = smallest_large_piece();
   out.extract_large(smallest, refusal_.error != MPI_SUCCESS);
   in.extract_large(smallest, refusal_.error != MPI_SUCCESS, pattern == Pattern::swap);
-  if (pattern == Pattern::swap && call.support != Support::none) {
+  if (quirk::kSkipsEmptyAlltoall && pattern == Pattern::swap && call.support != Support::none) {
     in.keep_from_being_empty(shape().rank);
   }
   if (!gpu::may_matter()) return;

@@ -15,8 +15,8 @@ class Movement final : public Schedule {
     ring,    // An allgather in one group: every piece is passed round, if their total is large.
   };
 
-  Movement(const CallInfo& its_call, Venue venue)
-      : Schedule(its_call, std::move(venue)), repair_(its_call) {}
+  Movement(const CallInfo& its_call, Context context)
+      : Schedule(its_call, std::move(context)), repair_(its_call) {}
 
   // Once the sides are described: leaves only the small pieces in the call's arguments.
   void extract_large_pieces();

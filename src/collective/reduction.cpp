@@ -1,6 +1,6 @@
 #include "collective/reduction.hpp"
 
-#include "collective/tree.hpp"
+#include "base/tree.hpp"
 
 namespace sluice::collective {
 namespace {
@@ -10,8 +10,9 @@ constexpr Count kRunBytes = 2 * kMiB;
 
 }  // namespace
 
-Reduction::Reduction(const CallInfo& its_call, Venue venue, Operands operands, Goal goal, int root)
-    : Schedule(its_call, std::move(venue)),
+Reduction::Reduction(const CallInfo& its_call, Context context, Operands operands, Goal goal,
+                     int root)
+    : Schedule(its_call, std::move(context)),
       operands_(std::move(operands)),
       goal_(goal),
       root_(root),

@@ -15,7 +15,7 @@ enum class Goal { root, everyone, shares, prefix, exclusive_prefix };
 
 class Reduction final : public Schedule {
  public:
-  Reduction(const CallInfo& its_call, Venue venue, Operands operands, Goal goal, int root = 0);
+  Reduction(const CallInfo& its_call, Context context, Operands operands, Goal goal, int root = 0);
 
   // Memory that the call's arguments refer to.
   OwnedInts remaining_counts;

@@ -4,7 +4,8 @@
 #include "collective/calls.hpp"
 #include "collective/pipeline.hpp"
 #include "collective/reduction.hpp"
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
+#include "mpi/quirks.hpp"
 
 namespace sluice::collective {
 namespace {
@@ -44,17 +45,16 @@ Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
           role.items_received};
 }
 
-// MPICH 5 overruns its temporaries for a type whose data starts below its origin, and MVAPICH 4
-// aborts on a short vector if the op does not commute.
-bool suits_every_mpi(MPI_Datatype type, MPI_Op op) {
+bool mpi_reduces_safely(MPI_Datatype type, MPI_Op op) {
   int commutes = 0;
   check(real::Op_commutative(op, &commutes));
-  return commutes != 0 && span_of(0, 1, type).first >= 0;
+  return !(quirk::kNeedsCommutingOps && commutes == 0) &&
+         !(quirk::kOverrunsBelowOrigin && span_of(0, 1, type).first < 0);
 }
 
 bool can_use_real_chunks(const auto& call, const Communicator& comm) {
   return call.form == Form::blocking && !comm.shape.is_inter &&
-         size_of(call.type) <= comm.limit() && suits_every_mpi(call.type, call.op);
+         size_of(call.type) <= comm.limit() && mpi_reduces_safely(call.type, call.op);
 }
 
 // Points the buffers of a call over `items` of the operands to shadows, where they need them.
@@ -109,8 +109,8 @@ Count chunk_for(const auto& call, const Operands& operands, const Communicator& 
 // The calls with one count. `root` matters for Goal::root alone.
 template <class Args>
 int reduce_vector(Call<Args> call, Goal goal, int root = 0) {
-  return unless_small(call, [&](Venue venue) {
-    const Communicator& comm = *venue.communicator;
+  return unless_small(call, [&](Context context) {
+    const Communicator& comm = *context.communicator;
     const bool is_rooted = goal == Goal::root;
     require(!comm.shape.is_inter || is_rooted || goal == Goal::everyone, MPI_ERR_COMM);
     Repair repair(call);
@@ -119,12 +119,12 @@ int reduce_vector(Call<Args> call, Goal goal, int root = 0) {
                                     : goal != Goal::exclusive_prefix || comm.shape.rank > 0;
     const Role role{!is_rooted || comm.shape.has_peer(root), receives ? count : 0};
     const Operands operands = operands_of(call, repair, count, role);
-    if (venue.is_small) return forward_small(call, operands);
+    if (context.is_small) return forward_small(call, operands);
     if (can_use_real_chunks(call, comm)) {
       return reduce_in_chunks(call, operands, chunk_for(call, operands, comm));
     }
     call.count = 0;
-    return std::make_shared<Reduction>(call, std::move(venue), operands, goal, root)->run(call);
+    return std::make_shared<Reduction>(call, std::move(context), operands, goal, root)->run(call);
   });
 }
 
@@ -168,8 +168,8 @@ Count count_at(const IntArray& counts, int rank) {
 
 template <class Args>
 int reduce_into_shares(Call<Args> call) {
-  return unless_small(call, [&](Venue venue) {
-    const Communicator& comm = *venue.communicator;
+  return unless_small(call, [&](Context context) {
+    const Communicator& comm = *context.communicator;
     Repair repair(call);
     std::vector<Count> shares{0};
     for (int rank = 0; rank < comm.shape.size; ++rank) {
@@ -180,7 +180,7 @@ int reduce_into_shares(Call<Args> call) {
     Operands operands = operands_of(call, repair, shares.back(), role);
     operands.shares = shares;
 
-    if (venue.is_small) return forward_small(call, operands);
+    if (context.is_small) return forward_small(call, operands);
 
     // A small call gets here when its counts have to be narrowed.
     const Count bytes = bytes_of(operands.count, call.type);
@@ -193,7 +193,7 @@ int reduce_into_shares(Call<Args> call) {
       remaining[rank] = saturate<int>(shares[rank + 1] - shares[rank]);
     }
     const Count remaining_items = is_left_to_mpi ? std::exchange(operands.count, 0) : 0;
-    const auto reduction = std::make_shared<Reduction>(call, venue, operands, Goal::shares);
+    const auto reduction = std::make_shared<Reduction>(call, context, operands, Goal::shares);
     add_shadows(call, reduction->shadows, operands, remaining_items);
     reduction->remaining_counts = OwnedInts(remaining);
     if constexpr (requires { call.recvcounts; }) {
@@ -216,12 +216,12 @@ int reduce_scatter(Call<args::ReduceScatter> call) { return reduce_into_shares(c
 
 // On an MPI without persistent collectives, a barrier is an allreduce of one byte.
 int barrier(Call<args::Barrier> call) {
-  return unless_small(call, [&](Venue venue) {
+  return unless_small(call, [&](Context context) {
     Scratch byte(1);
     *static_cast<char*>(byte.data()) = 0;
     const Operands operands{byte.data(), byte.data(), 1, MPI_BYTE, MPI_BOR, 1, bytes_at(0, 1)};
     const auto reduction =
-        std::make_shared<Reduction>(call, std::move(venue), operands, Goal::everyone);
+        std::make_shared<Reduction>(call, std::move(context), operands, Goal::everyone);
     reduction->own_operands = std::move(byte);
     return reduction->run(call);
   });

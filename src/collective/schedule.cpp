@@ -1,14 +1,14 @@
 #include "collective/schedule.hpp"
 
-#include "collective/tree.hpp"
-#include "diagnostics/say.hpp"
+#include "base/tree.hpp"
+#include "log/say.hpp"
 
 namespace sluice::collective {
 
-Schedule::Schedule(const CallInfo& its_call, Venue venue)
-    : Relay(its_call, std::move(venue.communicator)),
-      route_(*communicator_->channel, venue.context, outcome_) {
-  shadows = gpu::Shadows(venue.path);
+Schedule::Schedule(const CallInfo& its_call, Context context)
+    : Relay(its_call, std::move(context.communicator)),
+      route_(*communicator_->channel, context.key, outcome_) {
+  shadows = gpu::Shadows(context.path);
 }
 
 void Schedule::begin() {
@@ -16,13 +16,13 @@ void Schedule::begin() {
   const Count bytes = bytes_to_move();
   if (bytes < 0) return;
   log_split(call.name, bytes, limits().limit);
-  attend(call.form == Form::planned ? transfer() : take_turn());
+  attend(call.form == Form::planned ? transfer() : transfer_in_call_order());
 }
 
-Task Schedule::take_turn() {
+Task Schedule::transfer_in_call_order() {
   Communicator& comm = *communicator_;
-  const std::uint64_t turn = comm.schedules_started++;
-  co_await Until([&] { return comm.schedules_finished == turn; });
+  const std::uint64_t place = comm.schedules_started++;
+  co_await Until([&] { return comm.schedules_finished == place; });
   const Task transfers = transfer();
   co_await Until([&] { return transfers.done(); });
   ++comm.schedules_finished;

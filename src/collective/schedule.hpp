@@ -6,38 +6,38 @@
 // transfers match by order. A persistent one may start at any time, so it has its own context.
 #pragma once
 
-#include "collective/weight.hpp"
-#include "gpu/concern.hpp"
 #include "request/relay.hpp"
 #include "transfer/stream.hpp"
+#include "triage/small.hpp"
+#include "triage/weight.hpp"
 
 namespace sluice::collective {
 
-// Where a collective call takes place.
-struct Venue {
+// The communicator of a collective call, and the key that its transfers match by.
+struct Context {
   std::shared_ptr<Communicator> communicator;
-  Key context;
+  Key key;
   gpu::Path path;
   bool is_small;  // Then the call needs Sluice only if some buffer has to be staged.
 };
 
-// Returns split(venue), unless the call is small on its communicator.
+// Returns split(context), unless the call is small on its communicator.
 template <class Args>
 int unless_small(const Call<Args>& call, auto split) {
   auto communicator = communicator_for(call);
-  const Key context = call.form == Form::planned ? communicator->next_key()
-                                                 : mix_text(communicator->key, "collective");
+  const Key key = call.form == Form::planned ? communicator->next_key()
+                                             : mix_text(communicator->key, "collective");
   const bool is_small = call.can_forward() && weight(call) < communicator->limit();
   if (is_small && !gpu::may_need_staging(call)) return call.forward();
   if constexpr (requires { call.root; }) {
     require(communicator->shape.is_valid_root(call.root), MPI_ERR_ROOT);
   }
-  return split(Venue{std::move(communicator), context, gpu::path_of(call), is_small});
+  return split(Context{std::move(communicator), key, gpu::path_of(call), is_small});
 }
 
 class Schedule : public Relay {
  public:
-  Schedule(const CallInfo& its_call, Venue venue);
+  Schedule(const CallInfo& its_call, Context context);
 
   [[nodiscard]] const Shape& shape() const { return communicator_->shape; }
   [[nodiscard]] const Limits& limits() const { return communicator_->channel->limits; }
@@ -62,7 +62,7 @@ class Schedule : public Relay {
 
  private:
   void begin() final;
-  Task take_turn();
+  Task transfer_in_call_order();
 };
 
 }  // namespace sluice::collective

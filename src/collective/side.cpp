@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "collective/weight.hpp"
 #include "mpi/failure.hpp"
+#include "mpi/quirks.hpp"
+#include "triage/weight.hpp"
 
 namespace sluice::collective {
 namespace {
@@ -90,11 +91,11 @@ void Side::declare_buffer() {
 
 void Side::extract_large(Count smallest, bool is_refused, bool is_swapped) {
   for (Piece& piece : pieces) piece.is_large = piece.bytes >= smallest;
-  // Swapping in place, Open MPI 3.1 forgets a type's offset if the last count is zero.
   const auto has_offset = [](const Piece& piece) {
     return is_small_piece(piece) && span_of(0, 1, piece.type).first != 0;
   };
-  const bool needs_bytes = kIsOpenMpi && is_swapped && std::ranges::any_of(pieces, has_offset) &&
+  const bool needs_bytes = quirk::kForgetsOffsetInPlace && is_swapped &&
+                           std::ranges::any_of(pieces, has_offset) &&
                            !std::ranges::all_of(pieces, is_small_piece);
   if (count_ != nullptr) {
     if (!has_small_pieces()) *count_ = 0;

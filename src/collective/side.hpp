@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/int_array.hpp"
-#include "collective/topology.hpp"
 #include "gpu/stage.hpp"
+#include "mpi/topology.hpp"
 #include "wrapped/repair.hpp"
 
 namespace sluice::collective {
@@ -42,8 +42,7 @@ class Side {
   void extract_large(Count smallest, bool is_refused, bool is_swapped = false);
 
   // For an in-place exchange that has no small piece left: names one byte as the rank's own piece,
-  // which moves nowhere. Open MPI 4 forgets to number a nonblocking call that has no data at all,
-  // and the rank's later collectives then never meet those of the others.
+  // which moves nowhere.
   void keep_from_being_empty(int own_rank);
 
   // Points the buffer to a shadow of the pieces that are left, if they have to be staged.

@@ -1,6 +1,6 @@
 #include "comm/communicator.hpp"
 
-#include "comm/channels.hpp"
+#include "log/say.hpp"
 #include "mpi/failure.hpp"
 
 namespace sluice {

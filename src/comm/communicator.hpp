@@ -6,8 +6,8 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "comm/shape.hpp"
 #include "datatype/size.hpp"
+#include "mpi/shape.hpp"
 #include "transfer/channel.hpp"
 
 namespace sluice {
@@ -74,11 +74,5 @@ void forget_world_communicators();
 
 // Opened. Throws Unsplittable if it is unknown, after a warning if that leaves a large call whole.
 std::shared_ptr<Communicator> communicator_for(const char* call, MPI_Comm handle, bool is_large);
-
-template <class Args>
-std::shared_ptr<Communicator> communicator_for(const Call<Args>& call) {
-  const Count size = weight(call);
-  return communicator_for(call.name, call.comm, size >= threshold && size != kHuge);
-}
 
 }  // namespace sluice

@@ -9,6 +9,7 @@
 #include "datatype/darray.hpp"
 #include "datatype/size.hpp"
 #include "mpi/failure.hpp"
+#include "mpi/quirks.hpp"
 #include "progress/scheduler.hpp"
 
 namespace sluice {
@@ -265,7 +266,8 @@ void start_layout_cache() {
 }
 
 int free_with_layout(MPI_Datatype* type) {
-  if (type != nullptr && *type != MPI_DATATYPE_NULL && cache_keyval != MPI_KEYVAL_INVALID) {
+  if (quirk::kDeletesAttributesInProgress && type != nullptr && *type != MPI_DATATYPE_NULL &&
+      cache_keyval != MPI_KEYVAL_INVALID) {
     void* cached = nullptr;
     int found = 0;
     const int result = real::Type_get_attr(*type, cache_keyval, &cached, &found);

@@ -29,8 +29,7 @@ void free_if_derived(MPI_Datatype type);
 void start_layout_cache();
 void stop_layout_cache();
 
-// MPI_Type_free, with the cached layout dropped first. If a request still held the type, MPICH
-// would drop it inside its progress loop, and let go of its lock there to do so.
+// MPI_Type_free, with the cached layout dropped first.
 int free_with_layout(MPI_Datatype* type);
 
 }  // namespace sluice

@@ -1,13 +1,13 @@
-// "Is it small?": all that a call below the limit pays for.
+// The sizes of datatypes, and handles as numbers.
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <type_traits>
 
-#include "gpu/driver.hpp"
+#include "base/count.hpp"
 #include "mpi/call.hpp"
-#include "settings/limits.hpp"
 
 namespace sluice {
 
@@ -67,21 +67,6 @@ Count size_of(MPI_Datatype type);
 // kHuge for a negative count.
 inline Count bytes_of(Count count, MPI_Datatype type) {
   return count == 0 ? 0 : product_or_huge(count, size_of(type));
-}
-
-// A call's weight is the number that decides, against the limit, whether it is split.
-template <class Args>
-auto weight(const Args& call) -> decltype(bytes_of(call.count, call.type)) {
-  return bytes_of(call.count, call.type);
-}
-
-// The quick half of is_small(): one table look-up, with no call and no arithmetic on the count.
-inline bool is_plainly_small(const auto& call) {
-  return !gpu::may_matter() && BasicSizes::is_below_threshold(call.count, call.type);
-}
-
-bool is_small(const auto& call) {
-  return !gpu::may_matter() && weight(call) < threshold.load(std::memory_order_relaxed);
 }
 
 }  // namespace sluice

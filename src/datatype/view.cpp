@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "mpi/failure.hpp"
-#include "mpi/library.hpp"
+#include "mpi/quirks.hpp"
 
 namespace sluice {
 namespace {
@@ -32,7 +32,7 @@ MPI_Datatype OwnedTypes::release(MPI_Datatype type) {
 
 bool OwnedTypes::are_too_many() {
   constexpr std::size_t kMostTypes = 128;
-  return alive_ > kMostTypes && misreads_type_handles();
+  return alive_ > kMostTypes && quirk::kMisreadsTypeHandles;
 }
 
 MPI_Datatype OwnedTypes::keep(int result, const MPI_Datatype& made) {

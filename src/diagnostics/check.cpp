@@ -3,10 +3,10 @@
 #include <climits>
 #include <vector>
 
+#include "comm/once.hpp"
 #include "datatype/decode.hpp"
-#include "diagnostics/log.hpp"
-#include "diagnostics/once.hpp"
-#include "diagnostics/raise.hpp"
+#include "log/log.hpp"
+#include "mpi/raise.hpp"
 #include "wrapped/displacements.hpp"
 
 namespace sluice {

@@ -4,8 +4,9 @@
 
 #include <atomic>
 
-#include "diagnostics/buffers.hpp"
 #include "gpu/stage.hpp"
+#include "settings/limits.hpp"
+#include "triage/buffers.hpp"
 
 namespace sluice {
 

@@ -9,7 +9,7 @@
 #include "base/thread.hpp"
 #include "diagnostics/fault.hpp"
 #include "diagnostics/handoff.hpp"
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice {

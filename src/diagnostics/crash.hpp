@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/lifetime.hpp"
-#include "link.hpp"
+#include "base/link.hpp"
 
 namespace sluice {
 

@@ -4,11 +4,11 @@
 #include <optional>
 
 #include "base/text.hpp"
-#include "diagnostics/backtrace.hpp"
 #include "diagnostics/check.hpp"
 #include "diagnostics/signature.hpp"
 #include "gpu/driver.hpp"
-#include "link.hpp"
+#include "log/backtrace.hpp"
+#include "signatures.hpp"
 
 namespace sluice {
 namespace {
@@ -52,7 +52,10 @@ std::string buffers_of(const std::string& call, const CallRecord& last, Count ad
 }
 
 const char* way_to_stage(const std::string& call) {
-  if (call != kUnnamedCall && sluice_entry(("P" + call).c_str()) == nullptr) {
+  const auto is_served = [&](const Signature& known) {
+    return known.has_engine && known.name == call;
+  };
+  if (call != kUnnamedCall && std::ranges::none_of(kSignatures, is_served)) {
     return "Sluice does not stage it, so pass a copy in host memory.";
   }
   return only_checks ? "Run without SLUICE_CHECK, or pass a copy in host memory."

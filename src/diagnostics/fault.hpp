@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/count.hpp"
-#include "record.hpp"
+#include "base/record.hpp"
 
 namespace sluice {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "diagnostics/meter.hpp"
 #include "diagnostics/signature.hpp"
+#include "log/meter.hpp"
 
 namespace sluice {
 

@@ -9,8 +9,8 @@
 #include <cstring>
 
 #include "diagnostics/check.hpp"
-#include "diagnostics/log.hpp"
-#include "diagnostics/say.hpp"
+#include "log/log.hpp"
+#include "log/say.hpp"
 #include "transfer/stream.hpp"
 
 namespace sluice {

@@ -1,9 +1,9 @@
 #include "diagnostics/signature.hpp"
 
-#include "back.hpp"
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
 #include "datatype/size.hpp"
+#include "signatures.hpp"
 
 namespace sluice {
 namespace {
@@ -24,9 +24,9 @@ struct Parameter {
 
 struct Signatures {
   Signatures() {
-    for (const Export& call : exports()) {
+    for (const Signature& call : kSignatures) {
       std::vector<Parameter>& parameters = by_call.emplace_back();
-      for (std::string_view rest = call.signature; !rest.empty();) {
+      for (std::string_view rest = call.parameters; !rest.empty();) {
         const std::string_view first = rest.substr(0, rest.find(", "));
         parameters.push_back(
             {first.substr(0, first.rfind(' ')), first.substr(first.rfind(' ') + 1)});
@@ -38,7 +38,7 @@ struct Signatures {
   std::vector<std::vector<Parameter>> by_call;
 };
 
-const Export& export_of(const CallRecord& record) { return exports()[record.number - 1]; }
+const Signature& signature_of(const CallRecord& record) { return kSignatures[record.number - 1]; }
 
 const std::vector<Parameter>& parameters_of(const CallRecord& record) {
   return immortal<Signatures>().by_call[record.number - 1];
@@ -74,9 +74,9 @@ std::string spelt_value(const RecordedCall& call, const Parameter& parameter) {
 
 RecordedCall::RecordedCall(const CallRecord& record) : record_(record) {}
 
-std::string_view RecordedCall::name() const { return export_of(record_).name + 1; }
+std::string_view RecordedCall::name() const { return signature_of(record_).name; }
 
-bool RecordedCall::has_buffers() const { return export_of(record_).noted != 0; }
+bool RecordedCall::has_buffers() const { return signature_of(record_).noted != 0; }
 
 std::optional<Count> RecordedCall::value_of(std::string_view name) const {
   const Word* word = record_.words.data();
@@ -105,7 +105,7 @@ std::vector<RecordedCall::Buffer> RecordedCall::buffers() const {
   return found;
 }
 
-std::string RecordedCall::spelt_buffers() const { return spelt(export_of(record_).noted); }
+std::string RecordedCall::spelt_buffers() const { return spelt(signature_of(record_).noted); }
 
 std::string RecordedCall::spelt(unsigned chosen) const {
   std::string list;

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/count.hpp"
+#include "base/record.hpp"
 #include "real.hpp"
-#include "record.hpp"
 
 namespace sluice {
 

@@ -11,10 +11,10 @@
 
 #include "base/text.hpp"
 #include "base/thread.hpp"
-#include "diagnostics/backtrace.hpp"
 #include "diagnostics/handoff.hpp"
 #include "diagnostics/hang.hpp"
-#include "diagnostics/say.hpp"
+#include "log/backtrace.hpp"
+#include "log/say.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice {

@@ -3,7 +3,7 @@
 // which the stuck thread may hold.
 #pragma once
 
-#include "record.hpp"
+#include "base/record.hpp"
 
 namespace sluice {
 

@@ -1,13 +1,13 @@
 #include "file/calls.hpp"
 
 #include "file/real_call.hpp"
-#include "gpu/concern.hpp"
+#include "triage/small.hpp"
 
 namespace sluice::file {
 namespace {
 
 int move_or_forward(const auto& call, const Portion& portion, Place place) {
-  if ((portion.is_large() || small_calls_take_turns) && is_atomic(call.file)) {
+  if ((portion.is_large() || small_calls_lock) && is_atomic(call.file)) {
     return in_one_step(call, portion, place);
   }
   if (!portion.is_large()) return forward_whole(call, portion);
@@ -24,7 +24,7 @@ int at_own_place(auto& call, Access direction, Place place) {
 }
 
 int after_collective_writes(auto& call, Access direction, Place place) {
-  if (can_go_as_it_is(call) && !small_calls_take_turns) return call.forward();
+  if (can_go_as_it_is(call) && !small_calls_lock) return call.forward();
   const Portion portion = portion_of(call, direction);
   if (portion.is_large()) await_collective_writes(call.file);
   return move_or_forward(call, portion, place);

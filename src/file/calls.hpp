@@ -5,11 +5,12 @@
 
 #include "datatype/size.hpp"
 #include "file/sharers.hpp"
+#include "triage/small.hpp"
 
 namespace sluice::file {
 
 bool needs_nothing(const auto& call) {
-  return is_plainly_small(call) && !small_calls_take_turns.load(std::memory_order_relaxed);
+  return is_plainly_small(call) && !small_calls_lock.load(std::memory_order_relaxed);
 }
 
 int read(Call<args::Read> call);

@@ -4,7 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "progress/driver.hpp"
+#include "mpi/quirks.hpp"
+#include "progress/async.hpp"
 
 namespace sluice::file {
 namespace {
@@ -33,6 +34,21 @@ class WriteCount : public std::enable_shared_from_this<WriteCount>, Immovable {
 
   [[nodiscard]] bool is_of_session() const { return channel_->is_of_session; }
 
+  static void hear(Channel& channel, const Notice& notice, int sender) {
+    const auto writes = static_cast<Count>(notice.id);
+    const Key context = notice.envelope.context;
+    const bool is_question = notice.kind == Notice::Kind::ask_writes;
+    const auto known = by_context().find(context);
+    if (known == by_context().end()) {
+      // The asker's calls did not wait for this rank, so they have no aggregators.
+      if (is_question) channel.post(sender, notice_of(Notice::Kind::left_writes, context, writes));
+      return;
+    }
+    Edge& edge = *std::ranges::find(known->second->edges_, sender, &Edge::peer);
+    if (is_question) return spawn(answer(known->second->shared_from_this(), &edge, writes));
+    edge.heard = std::max(edge.heard, writes);
+  }
+
  private:
   // The highest number of writes that has gone along it, for each kind of notice.
   struct Edge {
@@ -48,21 +64,6 @@ class WriteCount : public std::enable_shared_from_this<WriteCount>, Immovable {
 
   static Notice notice_of(Notice::Kind kind, Key context, Count writes) {
     return {.kind = kind, .id = static_cast<std::uint64_t>(writes), .envelope = {context}};
-  }
-
-  static void hear(Channel& channel, const Notice& notice, int sender) {
-    const auto writes = static_cast<Count>(notice.id);
-    const Key context = notice.envelope.context;
-    const bool is_question = notice.kind == Notice::Kind::ask_writes;
-    const auto known = by_context().find(context);
-    if (known == by_context().end()) {
-      // The asker's calls did not wait for this rank, so they have no aggregators.
-      if (is_question) channel.post(sender, notice_of(Notice::Kind::left_writes, context, writes));
-      return;
-    }
-    Edge& edge = *std::ranges::find(known->second->edges_, sender, &Edge::peer);
-    if (is_question) return spawn(answer(known->second->shared_from_this(), &edge, writes));
-    edge.heard = std::max(edge.heard, writes);
   }
 
   static Task answer(std::shared_ptr<WriteCount> self, Edge* asker, Count writes) {
@@ -91,15 +92,11 @@ class WriteCount : public std::enable_shared_from_this<WriteCount>, Immovable {
     channel_->post(edge.peer, notice_of(Notice::Kind::left_writes, context_, writes));
   }
 
-  static const bool kListens;
-
   std::shared_ptr<Channel> channel_;
   Key context_;
   std::vector<Edge> edges_;
   Count own_writes_ = 0;
 };
-
-const bool WriteCount::kListens = (Channel::on_write_count = hear) != nullptr;
 
 auto& write_counts() {
   return immortal<std::unordered_map<MPI_File, std::shared_ptr<WriteCount>>>();
@@ -115,13 +112,13 @@ WriteCount* write_count_of(MPI_File file) {
 
 void start_counting_writes(MPI_File file, const RankTree& tree) {
   const Lock lock;
-  if (!kIsOpenMpi || !has_driver || tree.shape.size == 1) return;
+  if (!quirk::kWritesLate || !has_async_progress || tree.shape.size == 1) return;
   write_counts()[file] = std::make_shared<WriteCount>(tree);
-  start_driver(true);  // Questions come while this rank has nothing of Sluice's pending.
+  start_async_progress(true);  // Questions come while this rank has nothing of Sluice's pending.
 }
 
 void count_collective_write(MPI_File file) {
-  if (!kIsOpenMpi) return;
+  if (!quirk::kWritesLate) return;
   const Lock lock;
   if (WriteCount* const count = write_count_of(file)) count->count_one();
 }
@@ -131,6 +128,10 @@ void await_collective_writes(MPI_File file) {
     WriteCount* const count = write_count_of(file);
     return count == nullptr || count->have_all_caught_up();
   });
+}
+
+void hear_of_writes(Channel& channel, const Notice& notice, int sender) {
+  WriteCount::hear(channel, notice, sender);
 }
 
 void stop_counting_writes(MPI_File file) {

@@ -16,6 +16,9 @@ void count_collective_write(MPI_File file);
 void await_collective_writes(MPI_File file);
 void stop_counting_writes(MPI_File file);
 
+// Takes in another rank's question or answer.
+void hear_of_writes(Channel& channel, const Notice& notice, int sender);
+
 // At Finalize and under the Lock, for the files that the program left open.
 void forget_world_writes();
 

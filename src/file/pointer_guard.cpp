@@ -4,7 +4,7 @@
 
 #include "file/position.hpp"
 #include "file/view.hpp"
-#include "progress/driver.hpp"
+#include "progress/async.hpp"
 
 namespace sluice::file {
 namespace {
@@ -13,13 +13,11 @@ auto& guards_by_context() { return immortal<std::unordered_map<Key, PointerGuard
 
 }  // namespace
 
-const bool PointerGuard::kListens = (Channel::on_roll_call = hear) != nullptr;
-
 PointerGuard::PointerGuard(RankTree tree, const char* mpi_name)
     : tree_(std::move(tree)), mpi_name_(mpi_name), working_folder_(working_folder()) {
   const Lock lock;
   guards_by_context()[tree_.context] = this;
-  if (tree_.shape.size > 1) start_driver(true);
+  if (tree_.shape.size > 1) start_async_progress(true);
 }
 
 PointerGuard::~PointerGuard() {
@@ -53,43 +51,43 @@ Task PointerGuard::answer(std::shared_ptr<PointerGuard> self, Count topic,
   for (const int neighbour : tree.neighbours()) {
     if (neighbour != caller) tree.channel->post(neighbour, notice);
   }
-  if (topic == kAboutTurns) self->prepare_turns();
+  if (topic == kAboutLocking) self->prepare_lock_file();
   co_await Until([&] {
-    return topic == kAboutTurns ? self->calls_without_turn_ == 0
-                                : self->ordered_calls_entered_ >= topic;
+    return topic == kAboutLocking ? self->unlocked_calls_ == 0
+                                  : self->ordered_calls_entered_ >= topic;
   });
   // OMPIO lets no rank leave an ordered call before all have come. If one has, this is ROMIO.
-  const bool has_left = topic != kAboutTurns && self->ordered_calls_left_ >= topic;
+  const bool has_left = topic != kAboutLocking && self->ordered_calls_left_ >= topic;
   Sums absentees;
   Failure outcome;
   co_await tree.add(mix(tree.context, topic), has_left ? 1 : 0, absentees, outcome);
-  if (topic != kAboutTurns && absentees.of_all == 0) self->ordered_call_to_check_ = topic;
+  if (topic != kAboutLocking && absentees.of_all == 0) self->ordered_call_to_check_ = topic;
   self->rolls_under_way_.erase(topic);
 }
 
 // Not at the open, which would then cost every rank several queries of the file system.
-void PointerGuard::prepare_turns() {
-  const Whereabouts whereabouts(mpi_name_.c_str(), working_folder_);
-  turns_.emplace(whereabouts.path, mix(tree_.channel->id, tree_.context));
-  takes_turns_ = true;
+void PointerGuard::prepare_lock_file() {
+  const FileIdentity identity(mpi_name_.c_str(), working_folder_);
+  lock_file_.emplace(identity.path, mix(tree_.channel->id, tree_.context));
+  is_locking_ = true;
 }
 
-Turns& PointerGuard::start_turns() {
-  if (const Lock lock; !takes_turns_) call_roll(kAboutTurns);
-  await_roll(kAboutTurns);
-  return *turns_;
+LockFile& PointerGuard::start_locking() {
+  if (const Lock lock; !is_locking_) call_roll(kAboutLocking);
+  await_roll(kAboutLocking);
+  return *lock_file_;
 }
 
-PointerGuard::Passage::Passage(PointerGuard& guard) : guard_(guard) {
+PointerGuard::WholeCall::WholeCall(PointerGuard& guard) : guard_(guard) {
   // Counted first, so that a roll call on another thread cannot miss it.
-  ++guard_.calls_without_turn_;
-  if (!guard_.takes_turns_) return;
-  --guard_.calls_without_turn_;
-  turn_.emplace(*guard_.turns_, Turn::Kind::whole);
+  ++guard_.unlocked_calls_;
+  if (!guard_.is_locking_) return;
+  --guard_.unlocked_calls_;
+  lock_.emplace(*guard_.lock_file_, FileLock::Kind::whole);
 }
 
-PointerGuard::Passage::~Passage() {
-  if (!turn_) --guard_.calls_without_turn_;
+PointerGuard::WholeCall::~WholeCall() {
+  if (!lock_) --guard_.unlocked_calls_;
 }
 
 std::optional<MPI_Offset> PointerGuard::enter_ordered_call(MPI_File file, Count bytes) {

@@ -12,12 +12,15 @@
 #include <set>
 #include <string>
 
+#include "file/lock.hpp"
 #include "file/rank_tree.hpp"
-#include "file/turns.hpp"
+#include "mpi/quirks.hpp"
 
 namespace sluice::file {
 
-inline bool may_lose_shared_pointer(Count bytes) { return kIsOpenMpi && bytes > INT_MAX; }
+inline bool may_lose_shared_pointer(Count bytes) {
+  return bytes > INT_MAX && quirk::kAdvancesSharedByInt;
+}
 
 class PointerGuard : public std::enable_shared_from_this<PointerGuard>, Immovable {
  public:
@@ -25,19 +28,23 @@ class PointerGuard : public std::enable_shared_from_this<PointerGuard>, Immovabl
   PointerGuard(RankTree tree, const char* mpi_name);
   ~PointerGuard();
 
+  // Joins another rank's roll call.
+  static void hear(const Notice& notice, int sender);
+
   // Lasts as long as an independent call that goes whole.
-  class Passage : Immovable {
+  class WholeCall : Immovable {
    public:
-    explicit Passage(PointerGuard& guard);
-    ~Passage();
+    explicit WholeCall(PointerGuard& guard);
+    ~WholeCall();
 
    private:
     PointerGuard& guard_;
-    std::optional<Turn> turn_;
+    std::optional<FileLock> lock_;
   };
 
-  // From its return on, every rank's independent calls take turns, so that one can be split.
-  Turns& start_turns();
+  // From its return on, every rank's independent calls take the file lock, so that one can be
+  // split.
+  LockFile& start_locking();
 
   // An ordered call stays whole, as the ranks with little may be in it already. But it puts its
   // data in the right place, so it is enough to set the pointer right before any rank goes on.
@@ -49,15 +56,14 @@ class PointerGuard : public std::enable_shared_from_this<PointerGuard>, Immovabl
   }
 
  private:
-  // A roll call is about turns, or about the ordered call with that number.
-  static constexpr Count kAboutTurns = 0;
+  // A roll call is about starting to lock, or about the ordered call with that number.
+  static constexpr Count kAboutLocking = 0;
 
-  static void hear(const Notice& notice, int sender);
   static Task answer(std::shared_ptr<PointerGuard> self, Count topic, std::optional<int> caller);
 
   void call_roll(Count topic, std::optional<int> caller = {});
   void await_roll(Count topic);
-  void prepare_turns();
+  void prepare_lock_file();
 
   // Where the pointer stands before the call, if this rank brings enough to have looked.
   std::optional<MPI_Offset> enter_ordered_call(MPI_File file, Count bytes);
@@ -65,16 +71,14 @@ class PointerGuard : public std::enable_shared_from_this<PointerGuard>, Immovabl
   bool leave_ordered_call();
   void mend(const char* call_name, MPI_File file, Count bytes, std::optional<MPI_Offset> start);
 
-  static const bool kListens;
-
   const RankTree tree_;
   std::set<Count> rolls_under_way_;
 
   const std::string mpi_name_;
   std::filesystem::path working_folder_;
-  std::optional<Turns> turns_;
-  std::atomic<bool> takes_turns_ = false;
-  std::atomic<int> calls_without_turn_ = 0;
+  std::optional<LockFile> lock_file_;
+  std::atomic<bool> is_locking_ = false;
+  std::atomic<int> unlocked_calls_ = 0;
 
   Count ordered_calls_entered_ = 0;
   Count ordered_calls_left_ = 0;

@@ -2,10 +2,10 @@
 
 #include "comm/channels.hpp"
 #include "datatype/large_count.hpp"
-#include "diagnostics/say.hpp"
 #include "file/position.hpp"
 #include "file/sharers.hpp"
-#include "mpi/library.hpp"
+#include "log/say.hpp"
+#include "mpi/quirks.hpp"
 #include "mpi/status.hpp"
 
 namespace sluice::file {
@@ -50,7 +50,7 @@ Portion::Portion(const char* call_name, MPI_File file, void* buffer, Count count
       bytes_(layout_of(buffer, count, type)),
       is_on_device_(gpu::is_on_device(bytes_)) {}
 
-bool Portion::is_staged() const { return is_on_device_ && gpu::stages(gpu::Path::hole); }
+bool Portion::is_staged() const { return is_on_device_ && gpu::stages(gpu::Path::host_only); }
 
 Count Portion::limit() const {
   return std::min(limits_.host_limit, is_on_device_ ? limits_.gpu_limit : kHuge);
@@ -92,7 +92,7 @@ std::optional<ChunksResult> Portion::move_within_etypes(Place place, const FileV
   // Wrong arguments are for the program's own handle to report.
   if (!sharers->allows(writes) || place.offset < 0 || bytes_.size() % view.etype_size != 0)
     return {};
-  const ByteHandle handle(sharers->whereabouts, view, writes);
+  const ByteHandle handle(sharers->identity, view, writes);
   if (handle.file == MPI_FILE_NULL) return {};
 
   if (place.kind == Place::Kind::own_pointer) {
@@ -116,7 +116,7 @@ ChunksResult Portion::move_chunks(MPI_File file, Place place, const FileView& vi
     place = {Place::Kind::own_pointer};
   }
   const Block data = layout_of(buffer_, count_, type_, view.leaves);
-  const bool needs_lock = direction_ == Access::read && skips_file_lock() && view.has_holes();
+  const bool needs_lock = direction_ == Access::read && quirk::kSkipsFileLock && view.has_holes();
   const Count chunk_size = is_large() ? limits_.chunk(Work::transfer, is_on_device_) : data.size();
   ChunksResult result;
   for (Count first = 0, last = 0; first < data.size(); first = last) {
@@ -143,7 +143,7 @@ ChunksResult Portion::move_whole(Place place) const {
 }
 
 ChunksResult Portion::move_one(MPI_File file, Place place, Chunk chunk, const Block& bytes) const {
-  gpu::Shadows shadows(gpu::Path::hole);
+  gpu::Shadows shadows(gpu::Path::host_only);
   add_shadow(shadows, chunk.buffer, bytes, direction_);
   shadows.fetch();
   MPI_Status status = empty_status();

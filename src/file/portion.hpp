@@ -28,7 +28,7 @@ bool is_storage_error(int error);
 // A status is no sure guide to what a read wrote, so the buffer makes the trip both ways.
 void add_shadow(gpu::Shadows& shadows, void*& buffer, const Block& data, Access direction);
 
-// Turns a count that does not fit an int into one item of a type.
+// LockFile a count that does not fit an int into one item of a type.
 void fit_count(OwnedTypes& owned, Count& count, MPI_Datatype& type);
 
 class Portion {

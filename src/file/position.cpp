@@ -2,7 +2,7 @@
 
 #include "file/view.hpp"
 #include "mpi/failure.hpp"
-#include "mpi/library.hpp"
+#include "mpi/quirks.hpp"
 
 namespace sluice::file {
 namespace {
@@ -47,14 +47,14 @@ std::optional<MPI_Offset> shared_position(MPI_File file) {
 }
 
 bool lacks_shared_pointer(MPI_File file) {
-  const auto position = kIsOpenMpi ? ask_for_position(file) : std::nullopt;
+  const auto position = quirk::kMayLackSharedPointer ? ask_for_position(file) : std::nullopt;
   return position && is_no_answer(file, *position);
 }
 
 void set_shared_position(const char* call_name, MPI_File file, const RankTree& tree,
                          MPI_Offset position) {
   pass_on(real::File_seek_shared(file, position, MPI_SEEK_SET));
-  if (!may_seek_shared_pointer_in_bytes()) return;
+  if (!quirk::kSeeksSharedInBytes) return;
   // Nothing else tells OMPIO from ROMIO. The sum keeps the pointer still until all have looked.
   const bool has_missed = shared_position(file) != position;
   if (tree.add_up(call_name, has_missed ? 1 : 0).of_all == 0) return;

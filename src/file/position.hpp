@@ -22,7 +22,7 @@ bool lacks_shared_pointer(MPI_File file);
 void set_shared_position(const char* call_name, MPI_File file, const RankTree& tree,
                          MPI_Offset position);
 
-// Puts the rank's own pointer at an offset, and back when it ends. Threads take turns at this.
+// Puts the rank's own pointer at an offset, and back when it ends. One thread at a time.
 class BorrowedPointer : Immovable {
  public:
   BorrowedPointer(MPI_File file, MPI_Offset offset);

@@ -1,6 +1,6 @@
 #include "file/rank_tree.hpp"
 
-#include "collective/tree.hpp"
+#include "base/tree.hpp"
 #include "request/operation.hpp"
 #include "transfer/stream.hpp"
 
@@ -27,7 +27,7 @@ RankTree::RankTree(Communicator& opened_on, Key its_context)
     : channel(opened_on.channel), context(its_context) {
   opened_on.open();
   shape = opened_on.shape;
-  const collective::TreeNode node(shape.size, shape.rank);
+  const TreeNode node(shape.size, shape.rank);
   if (node.parent) parent_ = opened_on.member(narrow(*node.parent));
   for (const Count child : node.children) children_.push_back(opened_on.member(narrow(child)));
 }

@@ -23,10 +23,11 @@ bool is_atomic(MPI_File file) {
   return flag != 0;
 }
 
-std::optional<ChunksResult> move_in_turn(const Portion& portion, Place place, const FileView& view,
-                                         Turns& turns) {
-  const Turn turn(turns, portion.is_large() ? Turn::Kind::split : Turn::Kind::whole);
-  return turn.is_granted() ? std::optional(portion.move(place, view)) : std::nullopt;
+std::optional<ChunksResult> move_under_lock(const Portion& portion, Place place,
+                                            const FileView& view, LockFile& lock_file) {
+  const FileLock lock(lock_file,
+                      portion.is_large() ? FileLock::Kind::split : FileLock::Kind::whole);
+  return lock.is_granted() ? std::optional(portion.move(place, view)) : std::nullopt;
 }
 
 int end(Call<args::FileEnd> call) {

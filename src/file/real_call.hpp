@@ -7,6 +7,7 @@
 #include "file/late_writes.hpp"
 #include "file/portion.hpp"
 #include "file/sharers.hpp"
+#include "mpi/quirks.hpp"
 #include "mpi/status.hpp"
 #include "request/relay.hpp"
 #include "wrapped/repair.hpp"
@@ -18,7 +19,7 @@ class FileCall final : public Relay {
  public:
   FileCall(const CallInfo& its_call, std::optional<ChunksResult> chunks)
       : Relay(its_call, nullptr), chunks_(chunks) {
-    shadows = gpu::Shadows(gpu::Path::hole);
+    shadows = gpu::Shadows(gpu::Path::host_only);
   }
 
   using Relay::finish_real_call;
@@ -41,9 +42,9 @@ void keep_until_end(MPI_File file, std::shared_ptr<FileCall> begun_call);
 
 bool is_atomic(MPI_File file);
 
-// Null if there is no turn to be had.
-std::optional<ChunksResult> move_in_turn(const Portion& portion, Place place, const FileView& view,
-                                         Turns& turns);
+// Null if the lock cannot be had.
+std::optional<ChunksResult> move_under_lock(const Portion& portion, Place place,
+                                            const FileView& view, LockFile& lock_file);
 
 // Mends the count of the call.
 Portion portion_of(auto& call, Access direction) {
@@ -55,8 +56,8 @@ template <class Args>
 int make_real_call(Call<Args> call, const Portion& portion, std::optional<ChunksResult> chunks) {
   const auto relay = std::make_shared<FileCall>(call, chunks);
   if (!chunks) add_shadow(relay->shadows, call.buf, portion.bytes(), portion.direction());
-  // ROMIO's requests advance only when tested, so a Waitall must know them from messages.
-  const bool is_tracked = call.form == Form::nonblocking && !kIsOpenMpi;
+  // A Waitall must be able to tell a file's requests from those of messages.
+  const bool is_tracked = call.form == Form::nonblocking && quirk::kFileRequestsNeedTests;
   if (!chunks && relay->shadows.bytes() == 0 && !is_tracked) return call.forward();
   if (call.form != Form::begin) return relay->run(call);
   relay->shadows.fetch();
@@ -82,12 +83,12 @@ int forward_for_lack_of_sharers(const auto& call, const Portion& portion) {
   return forward_whole(call, portion);
 }
 
-// A small call too moves independently: in a collective one it would wait with its turn.
+// A small call too moves independently: in a collective one it would wait while holding the lock.
 int in_one_step(const auto& call, const Portion& portion, Place place) {
   const auto sharers = sharers_of(call.file);
   if (!sharers) return forward_for_lack_of_sharers(call, portion);
   const auto result = portion.bytes().size() > 0
-                          ? move_in_turn(portion, place, FileView(call.file), sharers->turns)
+                          ? move_under_lock(portion, place, FileView(call.file), sharers->lock_file)
                           : std::nullopt;
   return result ? join_with_nothing(call, portion, *result) : forward_whole(call, portion);
 }

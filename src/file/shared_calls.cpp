@@ -3,7 +3,8 @@
 #include "file/pointer_guard.hpp"
 #include "file/position.hpp"
 #include "file/real_call.hpp"
-#include "gpu/concern.hpp"
+#include "mpi/quirks.hpp"
+#include "triage/small.hpp"
 
 namespace sluice::file {
 namespace {
@@ -19,19 +20,19 @@ int forward_for_lack_of_pointer(const auto& call, const Portion& portion) {
 
 int at_guarded_pointer(auto& call, Access direction, PointerGuard& guard) {
   if (can_go_as_it_is(call)) {
-    const PointerGuard::Passage passage(guard);
+    const PointerGuard::WholeCall whole_call(guard);
     return call.forward();
   }
   const Portion portion = portion_of(call, direction);
   if (may_lose_shared_pointer(portion.bytes().size()) && !is_atomic(call.file)) {
     if (lacks_shared_pointer(call.file)) return forward_for_lack_of_pointer(call, portion);
     const FileView view(call.file);
-    if (const auto result = move_in_turn(portion, kSharedPointer, view, guard.start_turns())) {
+    if (const auto result = move_under_lock(portion, kSharedPointer, view, guard.start_locking())) {
       return join_with_nothing(call, portion, *result);
     }
     return forward_whole(call, portion);
   }
-  const PointerGuard::Passage passage(guard);
+  const PointerGuard::WholeCall whole_call(guard);
   return forward_for_lack_of_sharers(call, portion);
 }
 
@@ -46,7 +47,7 @@ int at_shared_pointer(auto& call, Access direction) {
   }
   if (!sharers) return call.forward();
   // A nonblocking call too has moved the pointer when it returns.
-  const Turn turn(sharers->turns, Turn::Kind::whole);
+  const FileLock lock(sharers->lock_file, FileLock::Kind::whole);
   return call.forward();
 }
 
@@ -79,14 +80,14 @@ Place claim_place(const char* call_name, MPI_File file, const RankTree& tree, Co
 bool agree_to_split(const char* call_name, const RankTree& tree, bool must_move_alone,
                     Count bytes) {
   constexpr Count kTooMuch = Count{INT_MAX} + 1;
-  const Count counted = kIsOpenMpi ? std::min(bytes, kTooMuch) : 0;
+  const Count counted = quirk::kAdvancesSharedByInt ? std::min(bytes, kTooMuch) : 0;
   return tree.add_up(call_name, must_move_alone ? kTooMuch : counted).of_all >= kTooMuch;
 }
 
 int by_agreement(const auto& call, const Portion& portion, Sharers& sharers) {
-  const bool takes_turns = is_atomic(call.file);
+  const bool locks = is_atomic(call.file);
   const bool must_move_alone =
-      takes_turns ? Turn(sharers.turns, Turn::Kind::whole).is_granted() : portion.is_large();
+      locks ? FileLock(sharers.lock_file, FileLock::Kind::whole).is_granted() : portion.is_large();
   if (!agree_to_split(call.name, sharers.tree, must_move_alone, portion.bytes().size())) {
     return forward_whole(call, portion);
   }
@@ -94,7 +95,7 @@ int by_agreement(const auto& call, const Portion& portion, Sharers& sharers) {
   const FileView view(call.file);
   const auto move = [&](Place place) {
     const auto result =
-        takes_turns ? move_in_turn(portion, place, view, sharers.turns) : std::nullopt;
+        locks ? move_under_lock(portion, place, view, sharers.lock_file) : std::nullopt;
     return result ? *result : portion.move(place, view);
   };
   const Count etypes = portion.bytes().size() / view.etype_size;

@@ -4,7 +4,8 @@
 
 #include "comm/channels.hpp"
 #include "file/late_writes.hpp"
-#include "progress/driver.hpp"
+#include "mpi/quirks.hpp"
+#include "progress/async.hpp"
 
 namespace sluice::file {
 namespace {
@@ -24,7 +25,7 @@ Part part_of(MPI_File file, Part OpenFile::*part) {
   return entry != open_files().end() ? entry->second.*part : nullptr;
 }
 
-// Agreements and turns take longer than a small call itself, and turns make large calls queue. That
+// Agreements and locks take longer than a small call itself, and locks make large calls queue. That
 // is worth it only where the limit was lowered: an MPI passes file data between ranks in pieces far
 // below the default.
 bool needs_sharers(const Limits& limits) {
@@ -41,14 +42,14 @@ RankTree tree_of(Communicator& opened_on, Key context) {
 
 Sharers::Sharers(const args::FileOpen& opened, RankTree its_tree)
     : tree(std::move(its_tree)),
-      whereabouts(opened.path, working_folder()),
-      turns(whereabouts.path, mix(tree.channel->id, tree.context)),
+      identity(opened.path, working_folder()),
+      lock_file(identity.path, mix(tree.channel->id, tree.context)),
       mode_(opened.mode) {}
 
 std::shared_ptr<Sharers> sharers_of(MPI_File file) { return part_of(file, &OpenFile::sharers); }
 
 std::shared_ptr<PointerGuard> guard_of(MPI_File file) {
-  return kIsOpenMpi ? part_of(file, &OpenFile::guard) : nullptr;
+  return quirk::kAdvancesSharedByInt ? part_of(file, &OpenFile::guard) : nullptr;
 }
 
 void forget_world_files() {
@@ -61,12 +62,14 @@ int open(Call<args::FileOpen> call) {
   if (!parent) return call.forward();
   const Key context = parent->next_key();
   const bool coordinates = needs_sharers(parent->channel->limits);
-  if (call.path == nullptr || !(coordinates || kIsOpenMpi)) return call.forward();
+  if (call.path == nullptr || !(coordinates || quirk::kAdvancesSharedByInt || quirk::kWritesLate))
+    return call.forward();
 
   const RankTree tree = tree_of(*parent, context);
   OpenFile file;
   file.is_of_session = tree.channel->is_of_session;
-  if (!coordinates && has_driver) file.guard = std::make_shared<PointerGuard>(tree, call.path);
+  if (!coordinates && quirk::kAdvancesSharedByInt && has_async_progress)
+    file.guard = std::make_shared<PointerGuard>(tree, call.path);
   pass_on(call.forward());
   if (coordinates) file.sharers = std::make_shared<Sharers>(call, tree);
   start_counting_writes(*call.made, tree);
@@ -77,7 +80,7 @@ int open(Call<args::FileOpen> call) {
 
 int set_atomicity(Call<args::FileSetAtomicity> call) {
   if (call.flag != 0 && sharers_of(call.file)) {
-    small_calls_take_turns = true;
+    small_calls_lock = true;
     await_collective_writes(call.file);  // From here on, small calls too move independently.
   }
   return call.forward();
@@ -85,7 +88,7 @@ int set_atomicity(Call<args::FileSetAtomicity> call) {
 
 int close(Call<args::FileClose> call) {
   // Taken out first, as another thread may be given the same handle once it is closed. But kept
-  // until the MPI's barrier has shown that no rank needs another turn or answer.
+  // until the MPI's barrier has shown that no rank needs the lock or an answer.
   OpenFile file;
   if (call.closed != nullptr) {
     stop_counting_writes(*call.closed);

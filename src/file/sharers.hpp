@@ -4,9 +4,9 @@
 #include <atomic>
 #include <memory>
 
+#include "file/lock.hpp"
 #include "file/pointer_guard.hpp"
 #include "file/rank_tree.hpp"
-#include "file/turns.hpp"
 #include "file/view.hpp"
 
 namespace sluice::file {
@@ -21,15 +21,15 @@ class Sharers : Immovable {
   }
 
   const RankTree tree;
-  const Whereabouts whereabouts;
-  Turns turns;
+  const FileIdentity identity;
+  LockFile lock_file;
 
  private:
   int mode_;
 };
 
 // From the first time that a file with sharers is put in atomic mode.
-inline std::atomic<bool> small_calls_take_turns = false;
+inline std::atomic<bool> small_calls_lock = false;
 
 // Null at the default limit, or on a communicator that Sluice does not know.
 std::shared_ptr<Sharers> sharers_of(MPI_File file);

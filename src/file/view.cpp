@@ -8,7 +8,7 @@
 
 #include "datatype/size.hpp"
 #include "mpi/failure.hpp"
-#include "mpi/library.hpp"
+#include "mpi/quirks.hpp"
 
 namespace sluice::file {
 namespace {
@@ -35,8 +35,8 @@ bool FileView::has_holes() const { return size_of(filetype) != extent_of(filetyp
 
 bool FileView::has_safe_offsets() const {
   const Count bytes = size_of(filetype);
-  if (may_count_filetype_bytes_in_an_int()) return bytes <= INT_MAX;
-  return bytes / etype_size <= INT_MAX || !may_count_etypes_in_an_int();
+  if (quirk::kCountsFiletypeBytesInInt) return bytes <= INT_MAX;
+  return bytes / etype_size <= INT_MAX || !quirk::kCountsEtypesInInt;
 }
 
 std::filesystem::path working_folder() {
@@ -44,7 +44,7 @@ std::filesystem::path working_folder() {
   return std::filesystem::current_path(ignored);
 }
 
-Whereabouts::Whereabouts(const char* mpi_name, const std::filesystem::path& opened_in)
+FileIdentity::FileIdentity(const char* mpi_name, const std::filesystem::path& opened_in)
     : path(opened_in / mpi_name), inode_(inode_at(path.c_str())) {
   // ROMIO takes the kind of file system before a colon.
   if (const char* colon = std::strchr(mpi_name, ':'); !inode_ && colon != nullptr) {
@@ -55,12 +55,12 @@ Whereabouts::Whereabouts(const char* mpi_name, const std::filesystem::path& open
   path = std::filesystem::weakly_canonical(path, ignored);
 }
 
-bool Whereabouts::still_hold() const { return inode_ && inode_ == inode_at(path.c_str()); }
+bool FileIdentity::still_holds() const { return inode_ && inode_ == inode_at(path.c_str()); }
 
-ByteHandle::ByteHandle(const Whereabouts& whereabouts, const FileView& view, bool writes) {
-  if (view.leaves != Leaves::bytes || !whereabouts.still_hold()) return;
+ByteHandle::ByteHandle(const FileIdentity& identity, const FileView& view, bool writes) {
+  if (view.leaves != Leaves::bytes || !identity.still_holds()) return;
   const int mode = writes ? MPI_MODE_WRONLY : MPI_MODE_RDONLY;
-  if (real::File_open(MPI_COMM_SELF, whereabouts.path.c_str(), mode, MPI_INFO_NULL, &file) !=
+  if (real::File_open(MPI_COMM_SELF, identity.path.c_str(), mode, MPI_INFO_NULL, &file) !=
       MPI_SUCCESS) {
     file = MPI_FILE_NULL;
   } else if (real::File_set_errhandler(file, MPI_ERRORS_RETURN) != MPI_SUCCESS ||

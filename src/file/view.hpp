@@ -32,12 +32,12 @@ class FileView : Immovable {
 std::filesystem::path working_folder();
 
 // Where the name of a file leads now.
-class Whereabouts {
+class FileIdentity {
  public:
-  Whereabouts(const char* mpi_name, const std::filesystem::path& opened_in);
+  FileIdentity(const char* mpi_name, const std::filesystem::path& opened_in);
 
   // False once the name is gone, or is another file's.
-  [[nodiscard]] bool still_hold() const;
+  [[nodiscard]] bool still_holds() const;
 
   std::filesystem::path path;
 
@@ -49,7 +49,7 @@ class Whereabouts {
 // view, but bytes for etypes.
 class ByteHandle : Immovable {
  public:
-  ByteHandle(const Whereabouts& whereabouts, const FileView& view, bool writes);
+  ByteHandle(const FileIdentity& identity, const FileView& view, bool writes);
   ~ByteHandle();
 
   // Null if the file cannot be opened so.

@@ -5,8 +5,8 @@
 
 #include <array>
 
+#include "base/memory_map.hpp"
 #include "mpi/failure.hpp"
-#include "wrapped/memory_map.hpp"
 
 namespace sluice::gpu {
 namespace {

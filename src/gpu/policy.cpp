@@ -3,19 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <string_view>
 
+#include "base/link.hpp"
 #include "gpu/cuda.hpp"
 #include "gpu/intent.hpp"
-#include "link.hpp"
-#include "mpi/library.hpp"
+#include "mpi/quirks.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice::gpu {
 namespace {
 
 bool stages_ordinary_calls = false;
-bool stages_holes = false;
+bool stages_host_only_calls = false;
 bool is_aware_open_mpi = false;
 Count mvapich_limit = kHuge;
 
@@ -25,29 +24,28 @@ bool is_switched_on(const char* variable) {
 }
 
 // Job scripts set these variables for every MPI alike, so each counts only for its own vendor.
-bool is_cuda_mvapich(std::string_view version) {
-  return version.find("MVAPICH") != std::string_view::npos &&
+bool is_cuda_mvapich() {
+  return library().vendor == Vendor::mvapich &&
          (is_switched_on("MV2_USE_CUDA") || is_switched_on("MVP_USE_CUDA") ||
           is_switched_on("MVP_ENABLE_GPU"));
 }
 
-bool is_cuda_aware(std::string_view version) {
-  if (version.find("CRAY") != std::string_view::npos) {
+bool is_cuda_aware() {
+  if (library().vendor == Vendor::cray) {
     return is_switched_on("MPICH_GPU_SUPPORT_ENABLED");
   }
-  if (version.find("Intel") != std::string_view::npos) {
+  if (library().vendor == Vendor::intel) {
     const char* const mode = std::getenv("I_MPI_OFFLOAD_MODE");
     return is_switched_on("I_MPI_OFFLOAD") && mode != nullptr && parse_choice(mode, "cuda|auto");
   }
   const auto query = reinterpret_cast<int (*)()>(sluice_mpi_function("MPIX_Query_cuda_support"));
-  if (query == nullptr) return is_cuda_mvapich(version);
-  if (version.find("MVAPICH2") != std::string_view::npos && !is_cuda_mvapich(version)) return false;
-  // Before version 5, Open MPI answers for its build, even when CUDA is switched off.
+  if (query == nullptr) return is_cuda_mvapich();
+  if (quirk::before(library(), Vendor::mvapich, {3, 0}) && !is_cuda_mvapich()) return false;
   const auto* const switched_on = static_cast<const bool*>(sluice_mpi_object("opal_cuda_support"));
   const auto* const built_in =
       static_cast<const bool*>(sluice_mpi_object("opal_built_with_cuda_support"));
-  const bool is_old = version.find("Open MPI v3") == 0 || version.find("Open MPI v4") == 0;
-  if (is_old && built_in != nullptr && *built_in && switched_on != nullptr) return *switched_on;
+  if (quirk::kCudaQueryIgnoresSwitch && built_in != nullptr && *built_in && switched_on != nullptr)
+    return *switched_on;
   return query() != 0;
 }
 
@@ -68,17 +66,17 @@ void choose_policy() {
   using Mode = Settings::Gpu;
   const Mode mode = settings().gpu;
   if (mode == Mode::off) return;
-  const std::string version = library_version();
-  stages_holes = mode != Mode::direct;
-  stages_ordinary_calls = mode == Mode::stage || (stages_holes && !is_cuda_aware(version));
-  is_aware_open_mpi = stages_holes && !stages_ordinary_calls && version.starts_with("Open MPI");
-  if (is_cuda_mvapich(version)) mvapich_limit = gpudirect_limit();
+  stages_host_only_calls = mode != Mode::direct;
+  stages_ordinary_calls = mode == Mode::stage || (stages_host_only_calls && !is_cuda_aware());
+  is_aware_open_mpi = stages_host_only_calls && !stages_ordinary_calls && quirk::kPartialDeviceRma;
+  if (is_cuda_mvapich()) mvapich_limit = gpudirect_limit();
   start_watching_for_driver();
 }
 
 bool stages(Path path) {
   // The driver is asked for first, because that also resets the tripwire.
-  return driver_is_loaded() && (path == Path::hole ? stages_holes : stages_ordinary_calls);
+  return driver_is_loaded() &&
+         (path == Path::host_only ? stages_host_only_calls : stages_ordinary_calls);
 }
 
 bool expects_to_stage() {
@@ -87,7 +85,7 @@ bool expects_to_stage() {
   return expects;
 }
 
-bool has_one_sided_holes() { return is_aware_open_mpi; }
+bool has_partial_rma_support() { return is_aware_open_mpi; }
 
 bool cannot_accumulate_to(Count address) {
   if (!is_aware_open_mpi || !driver_is_loaded()) return false;

@@ -6,8 +6,8 @@
 
 namespace sluice::gpu {
 
-// CUDA-aware MPIs have holes: calls in which they still touch the buffer from the host.
-enum class Path { ordinary, hole };
+// In a host-only call, even a CUDA-aware MPI touches the buffer from the CPU.
+enum class Path { ordinary, host_only };
 
 // Once the MPI is up.
 void choose_policy();
@@ -19,7 +19,7 @@ bool expects_to_stage();
 
 // Open MPI's one-sided calls take device memory on some transports only, and never accumulate to
 // it.
-bool has_one_sided_holes();
+bool has_partial_rma_support();
 
 // Whether the MPI serves a window here in all but accumulates. Staging at the origin is no help.
 bool cannot_accumulate_to(Count address);
@@ -36,14 +36,14 @@ Path path_of(const Call<Args>& call) {
       std::is_same_v<Args, args::Send> || std::is_same_v<Args, args::Recv> ||
       std::is_same_v<Args, args::Mrecv> || std::is_same_v<Args, args::Sendrecv> ||
       std::is_same_v<Args, args::SendrecvReplace>;
-  bool is_hole = kIsFile || (!kIsPointToPoint && call.form != Form::blocking);
+  bool is_host_only = kIsFile || (!kIsPointToPoint && call.form != Form::blocking);
   if constexpr (requires { call.op; }) {
     constexpr bool kIsCollective = requires { call.comm; };
-    is_hole = is_hole || !kIsCollective || !is_builtin(call.op);
+    is_host_only = is_host_only || !kIsCollective || !is_builtin(call.op);
   } else if constexpr (std::is_same_v<Args, args::CompareAndSwap>) {
-    is_hole = true;
+    is_host_only = true;
   }
-  return is_hole ? Path::hole : Path::ordinary;
+  return is_host_only ? Path::host_only : Path::ordinary;
 }
 
 }  // namespace sluice::gpu

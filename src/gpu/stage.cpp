@@ -2,11 +2,12 @@
 
 #include <cstddef>
 
-#include "comm/channels.hpp"
+#include "base/link.hpp"
 #include "datatype/decode.hpp"
 #include "datatype/view.hpp"
-#include "link.hpp"
+#include "log/say.hpp"
 #include "mpi/failure.hpp"
+#include "settings/limits.hpp"
 
 namespace sluice::gpu {
 namespace {

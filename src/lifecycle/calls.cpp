@@ -3,25 +3,24 @@
 #include <cstdlib>
 #include <optional>
 
-#include "comm/calls.hpp"
 #include "comm/channels.hpp"
 #include "diagnostics/crash.hpp"
-#include "diagnostics/raise.hpp"
 #include "diagnostics/report.hpp"
-#include "diagnostics/say.hpp"
 #include "file/sharers.hpp"
+#include "lifecycle/agreement.hpp"
+#include "lifecycle/communicators.hpp"
 #include "lifecycle/parting.hpp"
+#include "log/say.hpp"
+#include "mpi/quirks.hpp"
+#include "mpi/raise.hpp"
 #include "p2p/probe.hpp"
-#include "progress/driver.hpp"
+#include "progress/async.hpp"
 #include "request/operation.hpp"
 #include "rma/calls.hpp"
 #include "rma/window.hpp"
 
 namespace sluice::lifecycle {
 namespace {
-
-// What the program has been told. The MPI's own level is higher when it serves the helper thread.
-std::optional<int> thread_level;
 
 // The delete callback of the first attribute of MPI_COMM_SELF, and so the last that Finalize runs:
 // libraries communicate from theirs.
@@ -62,7 +61,7 @@ void start() {
 
   MPI_Comm parent = MPI_COMM_NULL;
   check(real::Comm_get_parent(&parent));
-  comm::adopt_intercomm(MPI_COMM_WORLD, parent);
+  adopt_intercomm(MPI_COMM_WORLD, parent);
 }
 
 // The level that plain Init would have chosen, on the MPIs that need the helper thread.
@@ -83,7 +82,7 @@ int default_thread_level() {
 int initialise(int* argc, char*** argv, int required, auto real_init) {
   rma::prepare_mpi();
   int provided = MPI_THREAD_SINGLE;
-  if (driver_needs_thread()) {
+  if (async_progress_needs_thread()) {
     pass_on(real::Init_thread(argc, argv, MPI_THREAD_MULTIPLE, &provided));
     provided = std::min(provided, required);
   } else {
@@ -114,18 +113,14 @@ int query_thread(Call<args::QueryThread> call) {
 }
 
 int finalize(Call<args::Finalize> call) {
-  if (has_driver && !driver_survives_into_finalize()) {
+  if (has_async_progress && quirk::kEndsThreadsEarly) {
     // Without a driver, an attribute callback that blocks would hold up the tails still owed.
-    settle_debts(std::chrono::seconds(2));
-    stop_driver();
+    flush_sends(std::chrono::seconds(2));
+    stop_async_progress();
   }
   const int result = call.forward();
   keep_serving_sessions();
   return result;
-}
-
-bool program_is_threaded() {
-  return thread_level.value_or(MPI_THREAD_MULTIPLE) == MPI_THREAD_MULTIPLE;
 }
 
 }  // namespace sluice::lifecycle

@@ -10,7 +10,4 @@ int init_thread(Call<args::InitThread> call);
 int query_thread(Call<args::QueryThread> call);
 int finalize(Call<args::Finalize> call);
 
-// Whether the program may call the MPI from several threads at once.
-bool program_is_threaded();
-
 }  // namespace sluice::lifecycle

@@ -9,7 +9,7 @@
 #include <memory>
 #include <thread>
 
-#include "link.hpp"
+#include "mpi/quirks.hpp"
 
 namespace sluice::lifecycle {
 namespace {
@@ -35,7 +35,7 @@ bool has_tcp_connection() {
 }  // namespace
 
 void let_peers_stop_polling() {
-  if (sluice_mpi_function("ucp_disconnect_nb") != nullptr && has_tcp_connection()) {
+  if (quirk::kRacesInFinalize && has_tcp_connection()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(250));
   }
 }

@@ -10,28 +10,12 @@
 // Headers older than MPI 4 lack it.
 using MPI_User_function_c = void(void*, void*, MPI_Count*, MPI_Datatype*);
 
-namespace sluice {
-
-// For working round the faults of one family of MPIs.
-#ifdef MPICH
-inline constexpr bool kIsMpich = true;
-#else
-inline constexpr bool kIsMpich = false;
-#endif
-#ifdef OPEN_MPI
-inline constexpr bool kIsOpenMpi = true;
-#else
-inline constexpr bool kIsOpenMpi = false;
-#endif
-
-}  // namespace sluice
-
 #ifdef OPEN_MPI
 #include <algorithm>
 #include <array>
 #include <cstddef>
 
-#include "link.hpp"
+#include "base/link.hpp"
 
 // Open MPI's predefined handles are the addresses of globals, which may lie outside the global
 // scope and in a library of any name. So they are looked up when the back end loads, and no

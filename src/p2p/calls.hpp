@@ -4,19 +4,9 @@
 #include "datatype/size.hpp"
 #include "p2p/outgoing.hpp"
 #include "p2p/probe.hpp"
+#include "triage/small.hpp"
 
 namespace sluice {
-namespace args {
-
-inline Count weight(const Sendrecv& call) {
-  return std::max(bytes_of(call.sendcount, call.sendtype), bytes_of(call.recvcount, call.recvtype));
-}
-
-inline Count weight(const Psend& call) {
-  return bytes_of(product_or_huge(call.partitions, call.per_partition), call.type);
-}
-
-}  // namespace args
 
 namespace p2p {
 

@@ -1,7 +1,7 @@
 #include "p2p/exchange.hpp"
 
 #include "datatype/decode.hpp"
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
 #include "mpi/status.hpp"
 
 namespace sluice::p2p {

@@ -1,7 +1,7 @@
 #include "p2p/outgoing.hpp"
 
 #include "mpi/status.hpp"
-#include "progress/driver.hpp"
+#include "progress/async.hpp"
 
 namespace sluice::p2p {
 namespace {
@@ -23,7 +23,7 @@ bool is_sent_from_copy(const Departure& departure, const Communicator& communica
   const Count size = departure.data.size();
   // Without a driver, nothing would send the tail while the program blocks in its next call.
   return departure.mode == Mode::buffered ||
-         (departure.mode == Mode::standard && has_driver && size <= kLargestEagerMessage &&
+         (departure.mode == Mode::standard && has_async_progress && size <= kLargestEagerMessage &&
           bytes_in_copies + size <= kEagerBytes &&
           communicator.channel->open_offers.size() < kEagerMessages &&
           (gpu::stages(gpu::Path::ordinary) || !gpu::is_on_device(departure.data)));

@@ -1,7 +1,7 @@
 // Both ends of a partitioned message know its length, so it needs no head. It leaves when its last
 // partition is ready, which is all that the standard promises.
 #include "datatype/decode.hpp"
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
 #include "mpi/status.hpp"
 #include "p2p/calls.hpp"
 #include "p2p/exchange.hpp"
@@ -132,7 +132,7 @@ class StagedPartitions final : public Relay, public Partitions {
 
 int forward_small(Call<args::Psend> call, std::shared_ptr<Communicator> communicator, bool sends) {
   const Block data = layout_of(call.buf, call.partitions * call.per_partition, call.type);
-  if (!gpu::must_stage(data, gpu::Path::hole)) return call.forward();
+  if (!gpu::must_stage(data, gpu::Path::host_only)) return call.forward();
   log_staged(call.name, data.size());
   const auto relay = std::make_shared<StagedPartitions>(call, std::move(communicator), data, sends);
   call.buf = pointer_to(address_of(call.buf) + relay->stage.distance());

@@ -4,11 +4,10 @@
 
 #include <unordered_map>
 
-#include "lifecycle/calls.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/status.hpp"
 #include "p2p/calls.hpp"
-#include "progress/driver.hpp"
+#include "progress/async.hpp"
 
 namespace sluice::p2p {
 namespace {
@@ -114,7 +113,7 @@ int probe(Call<args::Probe> call) {
 }
 
 int try_probe(Call<args::Iprobe> call) {
-  if (!has_driver) stand_in_for_driver();
+  if (!has_async_progress) poll_now_and_then();
   pass_on(call.forward());
   if (*call.flag != 0 && call.result != MPI_STATUS_IGNORE && !measure(call, *call.result)) {
     *call.flag = 0;
@@ -123,7 +122,7 @@ int try_probe(Call<args::Iprobe> call) {
 }
 
 int matched_probe(Call<args::Mprobe> call) {
-  if (lifecycle::program_is_threaded() || !has_driver) {
+  if (program_is_threaded() || !has_async_progress) {
     progress_until(
         [&] { return try_to_match(call.source, call.tag, call.comm, call.message, call.result); });
     return MPI_SUCCESS;
@@ -143,7 +142,7 @@ int matched_probe(Call<args::Mprobe> call) {
 
 int try_matched_probe(Call<args::Improbe> call) {
   require(call.flag != nullptr, MPI_ERR_ARG);
-  stand_in_for_driver();
+  poll_now_and_then();
   *call.flag = try_to_match(call.source, call.tag, call.comm, call.message, call.result) ? 1 : 0;
   return MPI_SUCCESS;
 }

@@ -4,8 +4,9 @@
 #include <mutex>
 #include <vector>
 
-#include "diagnostics/raise.hpp"
-#include "progress/driver.hpp"
+#include "mpi/quirks.hpp"
+#include "mpi/raise.hpp"
+#include "progress/async.hpp"
 
 namespace sluice {
 namespace {
@@ -58,7 +59,7 @@ Lock::Lock() {
   Scheduler& self = scheduler();
   if (!self.mutex.try_lock()) {
     ++self.threads_wanting_lock;
-    if (mpi_calls_with_its_lock()) {
+    if (quirk::kCallsBackWithItsLock) {
       while (!self.mutex.try_lock()) yield_mpi_lock();
     } else {
       self.mutex.lock();
@@ -76,7 +77,7 @@ Lock::~Lock() {
 void spawn(Task task) {
   if (has_ended(task)) return;
   scheduler().spawned.push_back(std::move(task));
-  if (!is_busy.exchange(true)) wake_driver();
+  if (!is_busy.exchange(true)) wake_async_progress();
 }
 
 void abandon_tasks() {
@@ -90,7 +91,7 @@ bool progress(Caller caller) {
   // Pollers give way, or they would starve a thread that has work to add.
   std::unique_lock attempt(self.mutex, std::defer_lock);
   if (self.threads_wanting_lock.load(std::memory_order_relaxed) > 0 || !attempt.try_lock()) {
-    if (caller == Caller::program && mpi_calls_with_its_lock()) yield_mpi_lock();
+    if (caller == Caller::program && quirk::kCallsBackWithItsLock) yield_mpi_lock();
     return false;
   }
   if (self.depth > 0) return false;
@@ -99,7 +100,7 @@ bool progress(Caller caller) {
   self.caller = caller;
   // Open MPI does not poll in a test that finds something complete. Receives that complete as they
   // are posted would then keep this rank from ever learning that its sends have.
-  if (Pending::test_all() && kIsOpenMpi) Pending::test_all();
+  if (Pending::test_all() && quirk::kTestSkipsPolling) Pending::test_all();
   const bool advanced = resume_ready_tasks();
   if (advanced) {
     self.spawned.remove_if(has_ended);

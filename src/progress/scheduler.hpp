@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "base/lifetime.hpp"
-#include "diagnostics/meter.hpp"
+#include "log/meter.hpp"
 #include "progress/task.hpp"
 #include "real.hpp"
 
@@ -34,7 +34,7 @@ void spawn(Task task);
 void abandon_tasks();
 
 // MPICH's progress hook may call the MPI only in ways that make no progress themselves.
-enum class Caller { program, driver, mpich_hook };
+enum class Caller { program, async, mpich_hook };
 
 // One round, unless the engine is in use. Returns whether any task advanced.
 bool progress(Caller caller = Caller::program);

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "mpi/quirks.hpp"
 #include "mpi/status.hpp"
-#include "progress/driver.hpp"
+#include "progress/async.hpp"
 
 namespace sluice::request {
 namespace {
@@ -12,7 +13,6 @@ MPI_Status* status_at(MPI_Status* statuses, int index) {
   return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : statuses + index;
 }
 
-// Open MPI's Request_get_status leaves the error field of a null request's status as it was.
 void make_empty(MPI_Status* status) {
   if (status != MPI_STATUS_IGNORE) *status = empty_status();
 }
@@ -35,7 +35,8 @@ int peek_at_all(int length, MPI_Request* handles, int* flag, MPI_Status* statuse
   *flag = 1;
   for (int i = 0; i < length && *flag != 0; ++i) {
     pass_on(real::Request_get_status(handles[i], flag, status_at(statuses, i)));
-    if (handles[i] == MPI_REQUEST_NULL) make_empty(status_at(statuses, i));
+    if (quirk::kLeavesNullStatus && handles[i] == MPI_REQUEST_NULL)
+      make_empty(status_at(statuses, i));
   }
   return MPI_SUCCESS;
 }
@@ -122,17 +123,17 @@ int Batch::test_all(int* flag, MPI_Status* statuses, bool may_block) {
   *flag = 1;
   bool awaits_file = false;
   for (const Active& active : active_) {
-    const bool takes_turns = may_block && active.operation->is_file_access();
-    if (takes_turns && awaits_file) continue;
-    if (active.operation->test(Operation::Company::in_array)) continue;
+    const bool is_serial = may_block && active.operation->is_file_access();
+    if (is_serial && awaits_file) continue;
+    if (active.operation->test(Operation::Completion::multiple)) continue;
     *flag = 0;
-    if (takes_turns) awaits_file = true;
+    if (is_serial) awaits_file = true;
   }
   if (*flag == 0) return MPI_SUCCESS;
   const auto test = choose(effect_, real::Testall, real::Request_get_status_all, peek_at_all);
-  // MPICH 4.0's Testall fails on a partitioned request that its Waitall takes.
-  int result = may_block && needs_no_rounds() ? real::Waitall(length_, for_mpi(), statuses)
-                                              : test(length_, for_mpi(), flag, statuses);
+  int result = quirk::kTestallRejectsPersistent && may_block && needs_no_rounds()
+                   ? real::Waitall(length_, for_mpi(), statuses)
+                   : test(length_, for_mpi(), flag, statuses);
   if (failed_outright(result) || (*flag == 0 && result == MPI_SUCCESS)) return result;
   for (Active& active : active_) {
     const int error = conclude(active, status_at(statuses, active.index));
@@ -147,7 +148,7 @@ int Batch::test_some(int* completed, int* indices, MPI_Status* statuses) {
   if (failed_outright(result) || active_.empty()) return result;
   if (*completed == MPI_UNDEFINED) *completed = 0;
   for (Active& active : active_) {
-    if (!active.operation->test(Operation::Company::in_array)) continue;
+    if (!active.operation->test(Operation::Completion::multiple)) continue;
     const int position = (*completed)++;
     indices[position] = active.index;
     const int error = conclude(active, status_at(statuses, position));

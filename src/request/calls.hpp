@@ -1,7 +1,7 @@
 // The calls that take requests. Sluice answers for its own, and the MPI for the rest.
 #pragma once
 
-#include "progress/driver.hpp"
+#include "progress/async.hpp"
 #include "request/operation.hpp"
 
 namespace sluice {

@@ -4,7 +4,8 @@
 #include <unordered_map>
 
 #include "comm/channels.hpp"
-#include "diagnostics/raise.hpp"
+#include "mpi/quirks.hpp"
+#include "mpi/raise.hpp"
 #include "mpi/status.hpp"
 
 namespace sluice {
@@ -23,11 +24,10 @@ struct Table {
 
 Table& table() { return immortal<Table>(); }
 
-// The handle must be a real request, as the Fortran bindings convert it and look inside. Open
-// MPI's write into a persistent collective's, so that one has to be the real collective's own.
+// The handle must be a real request, as the Fortran bindings convert it and look inside.
 void track(const std::shared_ptr<Operation>& operation) {
-  const bool has_own =
-      operation->call.is_persistent() && operation->real_request != MPI_REQUEST_NULL;
+  const bool has_own = quirk::kWritesIntoRequests && operation->call.is_persistent() &&
+                       operation->real_request != MPI_REQUEST_NULL;
   MPI_Request handle = has_own ? operation->real_request : completed_request();
   const std::lock_guard guard(table().mutex);
   Tracked& entry = table().entries[handle];
@@ -71,13 +71,14 @@ void Operation::start() {
   is_active_ = true;
 }
 
-bool Operation::test(Company company) {
+bool Operation::test(Completion completion) {
   if (real_request_is_active_) {
     int complete = 0;
     MPI_Status status = empty_status();
-    // MPICH 4.0's Testall fails on some persistent requests.
-    const auto test =
-        company == Company::in_array && !call.is_persistent() ? test_in_array : real::Test;
+    const auto test = completion == Completion::multiple &&
+                              !(quirk::kTestallRejectsPersistent && call.is_persistent())
+                          ? test_in_array
+                          : real::Test;
     const int result = test(&real_request, &complete, &status);
     if (complete == 0 && result == MPI_SUCCESS) return false;
     if (result != MPI_SUCCESS) reported_error_ = result;

@@ -21,11 +21,11 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   virtual ~Operation();
 
   // Whether the call that tests it reports errors in an array of statuses.
-  enum class Company { alone, in_array };
+  enum class Completion { single, multiple };
 
   // These are for the program's own calls, without the Lock.
   void start();
-  bool test(Company company = Company::alone);
+  bool test(Completion completion = Completion::single);
   void cancel();
   [[nodiscard]] bool is_active() const { return is_active_; }
   [[nodiscard]] virtual bool is_file_access() const { return false; }

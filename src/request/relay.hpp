@@ -2,7 +2,7 @@
 #pragma once
 
 #include "datatype/decode.hpp"
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
 #include "mpi/status.hpp"
 #include "request/operation.hpp"
 

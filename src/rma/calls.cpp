@@ -2,8 +2,10 @@
 
 #include <cstdlib>
 
-#include "gpu/concern.hpp"
+#include "mpi/failure.hpp"
+#include "mpi/quirks.hpp"
 #include "rma/transfer.hpp"
+#include "triage/small.hpp"
 #include "wrapped/repair.hpp"
 
 namespace sluice::rma {
@@ -33,7 +35,7 @@ int transfer_to(Call<Args> call, Leaves leaves, bool writes, auto split) {
       require_accumulates(call.win, call.target, address);
     } else if (gpu::may_be_on_device(call.buf, call.type) &&
                !takes_device_origins(call.win, call.target, address)) {
-      path = gpu::Path::hole;
+      path = gpu::Path::host_only;
     }
   }
   const bool is_plain = bytes < std::min<Count>(threshold, gpu::vendor_rma_limit()) &&
@@ -85,11 +87,10 @@ int move_element(Call<Args>& call, bool writes, std::vector<std::pair<void**, Ac
 
 }  // namespace
 
-// Open MPI's RDMA component cuts a Get_accumulate with a derived type, as every chunk has, into
-// runs of 4 KiB. It does a run of up to 32 elements with network atomics, and then drops what it
-// fetched. Chunks of whole runs add no short one; for others the atomics have to be off.
+// Chunks of whole runs add no short one; for others the network atomics have to be off.
 void prepare_mpi() {
-  if (kIsOpenMpi && Limits::configured(false).chunk(Work::reduction, true) % kOpenMpiRun != 0) {
+  if (quirk::kDropsShortFetches &&
+      Limits::configured(false).chunk(Work::reduction, true) % kOpenMpiRun != 0) {
     setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", /*replace=*/0);
   }
 }

@@ -3,7 +3,7 @@
 
 #include "comm/channels.hpp"
 #include "mpi/failure.hpp"
-#include "progress/driver.hpp"
+#include "progress/async.hpp"
 #include "rma/calls.hpp"
 #include "rma/window.hpp"
 
@@ -39,7 +39,8 @@ enum Memory { on_host, on_device, on_trial };
 
 Memory kind_of(const void* base, Count size) {
   if (size <= 0 || !gpu::is_device_address(address_of(base))) return on_host;
-  return gpu::stages(gpu::Path::hole) && !gpu::stages(gpu::Path::ordinary) ? on_trial : on_device;
+  return gpu::stages(gpu::Path::host_only) && !gpu::stages(gpu::Path::ordinary) ? on_trial
+                                                                                : on_device;
 }
 
 // Returns the most demanding kind of memory that any rank brings.
@@ -146,7 +147,7 @@ int create_dynamic(Call<args::WinCreateDynamic> call) {
   window->is_dynamic = window->has_device_memory = true;
   window->unit = 1;
   const Lock lock;
-  if (has_driver) start_driver(true);
+  if (has_async_progress) start_async_progress(true);
   remember_window(*call.made, std::move(window));
   return MPI_SUCCESS;
 }
@@ -161,7 +162,7 @@ int attach(Call<args::WinAttach> call) {
     bar_accumulates_if_unserved(call, window);
     return MPI_SUCCESS;
   }
-  if (!has_driver) {
+  if (!has_async_progress) {
     throw Failure{
         MPI_ERR_RMA_ATTACH,
         "this MPI cannot serve GPU memory, and Sluice cannot mirror it without its helper "

@@ -1,8 +1,8 @@
 #include "rma/transfer.hpp"
 
 #include "comm/channels.hpp"
-#include "diagnostics/say.hpp"
-#include "mpi/library.hpp"
+#include "log/say.hpp"
+#include "mpi/quirks.hpp"
 #include "request/operation.hpp"
 
 namespace sluice::rma {
@@ -103,15 +103,15 @@ Count Transfer::chunk() const {
   if (leaves_ == Leaves::bytes) return std::min(limit(), limits_.chunk(Work::transfer));
   const Count element = first_leaf(target_data_.typed).size();
   const Count chunk = std::min(limit(), limits_.chunk(Work::reduction)) / element * element;
-  // Open MPI's osc/pt2pt overruns its heap in a longer Get_accumulate whose type has an offset.
   const bool adds_offset = target_data_.typed.is_dense() && !can_displace_by(chunk);
-  return kIsOpenMpi && fetches_ && adds_offset ? std::min(chunk, kOpenMpiRun / element * element)
-                                               : chunk;
+  return quirk::kOverrunsLongFetches && fetches_ && adds_offset
+             ? std::min(chunk, kOpenMpiRun / element * element)
+             : chunk;
 }
 
 Chunks::Range Transfer::chunk_from(Count first, Count total) const {
   const Count last = std::min(first + chunk(), total);
-  if (!expands_structs()) return {first, last};
+  if (!quirk::kExpandsStructs) return {first, last};
   return {first, first + size_of_like_blocks(slice(target_data_.typed, first, last))};
 }
 
@@ -135,7 +135,7 @@ int Transfer::run(Count bytes, const Issue& issue) {
     if (is_packed_by_mpi_) unflushed_bytes_ += range.last - range.first;
     if (is_passive_ && unflushed_bytes_ >= kBytesPerFlush) flush();
     views_.remove_if(
-        [](const View& view) { return !view.is_derived() || !misreads_type_handles(); });
+        [](const View& view) { return !view.is_derived() || !quirk::kMisreadsTypeHandles; });
     if (range.last == bytes || OwnedTypes::are_too_many()) retire_types();
     if (++issued % kChunksPerBreath == 0) progress();
   }
@@ -155,11 +155,10 @@ View& Transfer::aim_at(Block chunk, MPI_Aint& displacement) {
     displacement += std::exchange(chunk.offset, 0) / unit_;
   }
   View& target = views_.emplace_back(chunk, View::Origin::zero);
-  // MPICH 4.0 mishandles some contiguous chunks unless they pose as strided. It leaves a contiguous
-  // Put or Get to UCX, whose flush misses one that is queued behind strided chunks. And in a
-  // process with many datatypes, Get_accumulate aborts on a contiguous target type that is derived.
-  const bool is_at_risk = leaves_ == Leaves::bytes ? is_strided_ : fetches_ && chunk.offset != 0;
-  if (kIsMpich && chunk.is_dense() && is_at_risk) target.pose_as_strided();
+  const bool is_at_risk = leaves_ == Leaves::bytes
+                              ? quirk::kFlushMissesContiguous && is_strided_
+                              : quirk::kAbortsOnContiguousFetch && fetches_ && chunk.offset != 0;
+  if (chunk.is_dense() && is_at_risk) target.pose_as_strided();
   return target;
 }
 

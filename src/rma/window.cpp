@@ -21,20 +21,18 @@ struct Window::Exposure {
 };
 
 // Kept by key, since it may arrive before this rank has made the window.
-struct Window::Hearsay {
+struct Window::RemoteState {
   struct Target {
     std::vector<Region> regions;
     std::uint64_t fences = 0;
   };
 
-  static auto& all() { return immortal<std::unordered_map<Key, Hearsay>>(); }
+  static auto& all() { return immortal<std::unordered_map<Key, RemoteState>>(); }
 
   std::unordered_map<int, Target> targets;
   std::unordered_map<int, std::vector<Region>> barred;
   Count unanswered = 0;
 };
-
-const bool Window::kListens = (Channel::on_exposure = hear) != nullptr;
 
 void Window::set_group(std::shared_ptr<Communicator> communicator) {
   communicator_ = std::move(communicator);
@@ -43,10 +41,10 @@ void Window::set_group(std::shared_ptr<Communicator> communicator) {
 
 Window::~Window() {
   const Lock lock;
-  Hearsay::all().erase(key_);
+  RemoteState::all().erase(key_);
 }
 
-Window::Hearsay& Window::hearsay() const { return Hearsay::all()[key_]; }
+Window::RemoteState& Window::remote_state() const { return RemoteState::all()[key_]; }
 
 const Mirror& Window::add_mirror(Count device, Count size) {
   const Mirror& mirror = mirrors.emplace_back(device, size);
@@ -72,7 +70,7 @@ void Window::lift_bar(Count address) {
 void Window::announce_fence() { tell_all(News::fenced, {}); }
 
 void Window::tell_all(News news, const Region& region) {
-  if (news != News::fenced) hearsay().unanswered += communicator_->shape.size;
+  if (news != News::fenced) remote_state().unanswered += communicator_->shape.size;
   const Exposure exposure{key_, news, communicator_->shape.rank, region, fences};
   for (int rank = 0; rank < communicator_->shape.size; ++rank) {
     communicator_->channel->post_exposure(communicator_->member(rank), &exposure, sizeof exposure);
@@ -83,17 +81,17 @@ void Window::hear(Channel& channel, const Letter& letter, int sender) {
   Exposure exposure{};
   std::memcpy(&exposure, letter.text.data(), sizeof exposure);
   // The last fence may be heard of after the window is gone.
-  if (exposure.news == News::fenced && !Hearsay::all().contains(exposure.window)) return;
-  Hearsay& hearsay = Hearsay::all()[exposure.window];
+  if (exposure.news == News::fenced && !RemoteState::all().contains(exposure.window)) return;
+  RemoteState& remote_state = RemoteState::all()[exposure.window];
   if (exposure.news == News::heard) {
-    --hearsay.unanswered;
+    --remote_state.unanswered;
     return;
   }
   const bool is_of_mirror = exposure.news != News::barred && exposure.news != News::lifted;
-  if (is_of_mirror) hearsay.targets[exposure.rank].fences = exposure.fences;
+  if (is_of_mirror) remote_state.targets[exposure.rank].fences = exposure.fences;
   if (exposure.news == News::fenced) return;
-  auto& regions =
-      is_of_mirror ? hearsay.targets[exposure.rank].regions : hearsay.barred[exposure.rank];
+  auto& regions = is_of_mirror ? remote_state.targets[exposure.rank].regions
+                               : remote_state.barred[exposure.rank];
   if (exposure.news == News::added || exposure.news == News::barred) {
     regions.push_back(exposure.region);
     gpu::matter_from_now_on();
@@ -105,7 +103,7 @@ void Window::hear(Channel& channel, const Letter& letter, int sender) {
   channel.post_exposure(sender, &exposure, sizeof exposure);
 }
 
-bool Window::is_heard() const { return !communicator_ || hearsay().unanswered == 0; }
+bool Window::is_heard() const { return !communicator_ || remote_state().unanswered == 0; }
 
 std::optional<Region> Window::region_at(const std::vector<Region>& regions, Count address) const {
   for (const Region& region : regions) {
@@ -118,22 +116,22 @@ std::optional<Region> Window::region_at(const std::vector<Region>& regions, Coun
 
 std::optional<Region> Window::mirror_at(int rank, Count address) const {
   if (!has_mirrors_at(rank)) return std::nullopt;
-  return region_at(hearsay().targets[rank].regions, address);
+  return region_at(remote_state().targets[rank].regions, address);
 }
 
 bool Window::bars_accumulates(int rank, Count address) const {
   if (!communicator_) return false;
   // Attaching does not wait for the bar to be heard of, but the notice leaves before the address.
   if (is_dynamic) communicator_->channel->read_inbox();
-  const auto found = hearsay().barred.find(rank);
-  return found != hearsay().barred.end() && region_at(found->second, address);
+  const auto found = remote_state().barred.find(rank);
+  return found != remote_state().barred.end() && region_at(found->second, address);
 }
 
 bool Window::has_mirrors_at(int rank) const {
-  return communicator_ && hearsay().targets.contains(rank);
+  return communicator_ && remote_state().targets.contains(rank);
 }
 
-bool Window::is_ready(int rank) const { return hearsay().targets[rank].fences >= fences; }
+bool Window::is_ready(int rank) const { return remote_state().targets[rank].fences >= fences; }
 
 StagedOrigins Window::take_staged(int target) {
   StagedOrigins taken;
@@ -176,8 +174,8 @@ void require_accumulates(MPI_Win handle, int rank, Count address) {
 bool takes_device_origins(MPI_Win handle, int rank, Count address) {
   const Lock lock;
   const Window& window = window_of(handle);
-  return gpu::has_one_sided_holes() ? window.bars_accumulates(rank, address)
-                                    : !window.has_mirrors_at(rank);
+  return gpu::has_partial_rma_support() ? window.bars_accumulates(rank, address)
+                                        : !window.has_mirrors_at(rank);
 }
 
 void complete_operations(MPI_Win handle, int target, const std::function<int()>& real_call) {

@@ -40,6 +40,9 @@ class Window : Immovable {
   void bar_accumulates(Count address, Count size);
   void lift_bar(Count address);
 
+  // Takes in what another rank tells.
+  static void hear(Channel& channel, const Letter& letter, int sender);
+
   // Whether every rank has heard all that this one has told of its memory.
   [[nodiscard]] bool is_heard() const;
 
@@ -64,15 +67,12 @@ class Window : Immovable {
  private:
   enum class News { added, removed, barred, lifted, fenced, heard };
   struct Exposure;
-  struct Hearsay;
+  struct RemoteState;
 
-  static void hear(Channel& channel, const Letter& letter, int sender);
   void tell_all(News news, const Region& region);
-  [[nodiscard]] Hearsay& hearsay() const;
+  [[nodiscard]] RemoteState& remote_state() const;
   [[nodiscard]] std::optional<Region> region_at(const std::vector<Region>& regions,
                                                 Count address) const;
-
-  static const bool kListens;
 
   std::shared_ptr<Communicator> communicator_;
   Key key_ = 0;

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
 #include "mpi/failure.hpp"
 
 namespace sluice {
@@ -15,8 +15,9 @@ constexpr std::chrono::seconds kHeadInTransit(1);
 
 }  // namespace
 
-Channel::Channel(MPI_Comm private_comm, Key agreed_id, const Limits& agreed_limits)
-    : comm(private_comm), id(agreed_id), limits(agreed_limits) {
+Channel::Channel(MPI_Comm private_comm, Key agreed_id, const Limits& agreed_limits,
+                 const Handlers& handlers)
+    : comm(private_comm), id(agreed_id), limits(agreed_limits), handlers_(handlers) {
   check(real::Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
   check(real::Comm_group(comm, &group));
   check(real::Comm_rank(comm, &rank));
@@ -100,12 +101,12 @@ void Channel::handle(const Letter& letter, int sender) {
     case Kind::ask:
       return hear_from_receiver(notice);
     case Kind::exposure:
-      return on_exposure(*this, letter, sender);
+      return handlers_.exposure(*this, letter, sender);
     case Kind::ask_writes:
     case Kind::left_writes:
-      return on_write_count(*this, notice, sender);
+      return handlers_.write_count(*this, notice, sender);
     case Kind::roll_call:
-      return on_roll_call(notice, sender);
+      return handlers_.roll_call(notice, sender);
     case Kind::claim:
       return post(sender,
                   {.kind = warned_topics_.insert(notice.id).second ? Kind::grant : Kind::deny,

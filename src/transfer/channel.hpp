@@ -28,8 +28,16 @@ struct Replies {
 
 class Channel : public std::enable_shared_from_this<Channel>, Immovable {
  public:
+  // For the notices that higher layers exchange.
+  struct Handlers {
+    void (*exposure)(Channel&, const Letter&, int sender);
+    void (*write_count)(Channel&, const Notice&, int sender);
+    void (*roll_call)(const Notice&, int sender);
+  };
+
   // Takes over the communicator. All its ranks pass the same id and limits.
-  Channel(MPI_Comm private_comm, Key agreed_id, const Limits& agreed_limits);
+  Channel(MPI_Comm private_comm, Key agreed_id, const Limits& agreed_limits,
+          const Handlers& handlers);
   ~Channel();
 
   void post(int peer, const Notice& notice);
@@ -40,9 +48,6 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   void warn_once(Key topic, const std::string& warning);
 
   void post_exposure(int peer, const void* exposure, std::size_t length);
-  static inline void (*on_exposure)(Channel&, const Letter&, int sender) = nullptr;
-  static inline void (*on_write_count)(Channel&, const Notice&, int sender) = nullptr;
-  static inline void (*on_roll_call)(const Notice&, int sender) = nullptr;
 
   // Handles the notices that have arrived since the last round.
   void read_inbox();
@@ -83,6 +88,7 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   void hear_from_receiver(const Notice& notice);
   Task retire(Envelope envelope, std::uint64_t offer_id);
 
+  Handlers handlers_;
   Letter letter_{};
   Pending inbox_;
   Task watcher_;

@@ -4,8 +4,8 @@
 #include <list>
 
 #include "datatype/view.hpp"
-#include "diagnostics/say.hpp"
 #include "gpu/stage.hpp"
+#include "log/say.hpp"
 #include "mpi/status.hpp"
 
 namespace sluice {

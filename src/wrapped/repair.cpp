@@ -2,12 +2,14 @@
 
 #include <climits>
 
-#include "comm/channels.hpp"
+#include "comm/once.hpp"
 #include "datatype/size.hpp"
-#include "diagnostics/log.hpp"
-#include "diagnostics/once.hpp"
 #include "gpu/cuda.hpp"
+#include "gpu/driver.hpp"
+#include "log/log.hpp"
+#include "log/say.hpp"
 #include "mpi/failure.hpp"
+#include "settings/settings.hpp"
 #include "wrapped/displacements.hpp"
 
 namespace sluice {

@@ -3,9 +3,9 @@
 
 #include <vector>
 
+#include "base/memory_map.hpp"
 #include "datatype/decode.hpp"
 #include "mpi/call.hpp"
-#include "wrapped/memory_map.hpp"
 
 namespace sluice {
 

@@ -1,11 +1,11 @@
-#include "collective/tree.hpp"
+#include "base/tree.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <catch2/catch.hpp>
 
 using sluice::Count;
-using sluice::collective::TreeNode;
+using sluice::TreeNode;
 
 namespace {
 

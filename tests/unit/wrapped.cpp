@@ -4,9 +4,9 @@
 #include <catch2/catch.hpp>
 #include <climits>
 
+#include "base/memory_map.hpp"
 #include "datatype/layout.hpp"
 #include "wrapped/displacements.hpp"
-#include "wrapped/memory_map.hpp"
 
 namespace sluice {
 namespace {

@@ -4,7 +4,7 @@ probe_includes = [engine_include, interpose_include]
 
 executable(
   'mpi-probe',
-  'loader.cpp',
+  probe_sources['loader'],
   objects: sluice_front.extract_objects('find_mpi.cpp'),
   include_directories: probe_includes,
   link_args: private_link_args,
@@ -14,12 +14,12 @@ executable(
   install_dir: probe_dir,
 )
 
-buffer = static_library('buffer', 'buffer.cpp', include_directories: probe_includes, pic: true)
+buffer = static_library('buffer', probe_sources['buffer'], include_directories: probe_includes, pic: true)
 
 foreach abi, args : abi_args
   shared_module(
     abi,
-    'climb.cpp',
+    probe_sources['climb'],
     name_prefix: '',
     cpp_args: args,
     include_directories: probe_includes,

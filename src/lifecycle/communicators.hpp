@@ -4,7 +4,7 @@
 #include "comm/communicator.hpp"
 #include "mpi/call.hpp"
 
-namespace sluice::comm {
+namespace sluice::lifecycle {
 
 void inherit(MPI_Comm parent, MPI_Comm made);
 
@@ -33,7 +33,7 @@ int create_from_group(Call<args::CommCreateFromGroup> call);
 int link_groups(Call<args::IntercommCreateFromGroups> call);
 int connect(Call<args::CommConnect> call);
 int join(Call<args::CommJoin> call);
-int free(Call<args::CommFree> call);
+int free_communicator(Call<args::CommFree> call);
 int disconnect(Call<args::CommFree> call);
 
-}  // namespace sluice::comm
+}  // namespace sluice::lifecycle

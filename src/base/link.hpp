@@ -1,7 +1,7 @@
 // What the front and a back end call in each other.
 #pragma once
 
-#include "record.hpp"
+#include "base/record.hpp"
 
 #pragma GCC visibility push(default)
 

@@ -1,4 +1,4 @@
-#include "diagnostics/backtrace.hpp"
+#include "log/backtrace.hpp"
 
 #include <cxxabi.h>
 #include <dlfcn.h>

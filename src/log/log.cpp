@@ -1,13 +1,13 @@
-#include "diagnostics/log.hpp"
+#include "log/log.hpp"
 
 #include <atomic>
 #include <mutex>
 
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
-#include "diagnostics/backtrace.hpp"
-#include "diagnostics/meter.hpp"
-#include "diagnostics/say.hpp"
+#include "log/backtrace.hpp"
+#include "log/meter.hpp"
+#include "log/say.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice {

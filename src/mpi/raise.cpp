@@ -1,11 +1,10 @@
-#include "diagnostics/raise.hpp"
+#include "mpi/raise.hpp"
 
-#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <thread>
 
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
 
 namespace sluice {
 namespace {
@@ -23,20 +22,6 @@ void explain_failure(const char* call, const Failure& failure) {
 }
 
 }  // namespace
-
-Failure out_of_memory() {
-  return {MPI_ERR_NO_MEM,
-          "out of memory for a copy of the message. Free some, or use a call that needs no copy."};
-}
-
-void check(int result) {
-  if (result == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING + 1> description{};
-  int length = 0;
-  real::Error_string(result, description.data(), &length);
-  throw Failure{result, text("the MPI failed on a part of the split call: ", description.data(),
-                             "\nIf that concerns its size, lower SLUICE_LIMIT.")};
-}
 
 int raise_on_comm(const char* call, MPI_Comm comm, const Failure& failure) {
   if (comm == MPI_COMM_NULL) comm = MPI_COMM_WORLD;

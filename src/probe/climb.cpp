@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "buffer.hpp"
 #include "mpi/abi.hpp"
-#include "protocol.hpp"
-#include "verdict.hpp"
+#include "probe/buffer.hpp"
+#include "probe/protocol.hpp"
+#include "probe/verdict.hpp"
 
 #ifdef OPEN_MPI
 void* sluice_mpi_object(const char* name) { return dlsym(RTLD_DEFAULT, name); }

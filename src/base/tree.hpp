@@ -7,7 +7,7 @@
 
 #include "base/count.hpp"
 
-namespace sluice::collective {
+namespace sluice {
 
 // A subtree holds consecutive places: its root, the first child's, and then the second child's. So
 // a reduction that folds the children in order keeps the order of the ranks.
@@ -34,4 +34,4 @@ struct TreeNode {
   std::vector<Count> children;
 };
 
-}  // namespace sluice::collective
+}  // namespace sluice

@@ -1,13 +1,16 @@
-#include "diagnostics/say.hpp"
+#include "log/say.hpp"
 
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <mutex>
+#include <unordered_set>
 
+#include "base/lifetime.hpp"
 #include "base/text.hpp"
-#include "diagnostics/backtrace.hpp"
+#include "log/backtrace.hpp"
 
 namespace sluice {
 namespace {
@@ -16,6 +19,17 @@ constexpr int kMostExplanations = 10;
 
 std::atomic<int> own_rank = -1;
 std::atomic<Count> explanations = 0;
+std::atomic<WarningSink> warning_sink = nullptr;
+
+struct WarnedTopics {
+  std::mutex mutex;
+  std::unordered_set<Key> topics;
+
+  bool add(Key topic) {
+    const std::lock_guard guard(mutex);
+    return topics.insert(topic).second;
+  }
+};
 
 }  // namespace
 
@@ -43,6 +57,15 @@ void print(std::string_view lines) {
     if (written > 0) rest.remove_prefix(written);
   }
 }
+
+void warn_once(const char* topic, const std::string& warning) {
+  const Key key = mix_text(0, topic);
+  if (!immortal<WarnedTopics>().add(key)) return;
+  const WarningSink sink = warning_sink;
+  if (sink == nullptr || !sink(key, with_origin(warning))) say(warning);
+}
+
+void set_warning_sink(WarningSink sink) { warning_sink = sink; }
 
 std::string with_backtrace(std::string_view call, std::string_view explanation) {
   const Count number = ++explanations;

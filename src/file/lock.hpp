@@ -12,16 +12,16 @@
 
 namespace sluice::file {
 
-class Turns : Immovable {
+class LockFile : Immovable {
  public:
-  // The first turn creates the lock file, beside `file`. All ranks pass the same key.
-  Turns(const std::filesystem::path& file, Key key);
+  // The first lock creates it, beside `file`. All ranks pass the same key.
+  LockFile(const std::filesystem::path& file, Key key);
 
   // Removes it, so every rank must be done by then.
-  ~Turns();
+  ~LockFile();
 
  private:
-  friend class Turn;
+  friend class FileLock;
 
   // A lock belongs to its descriptor, so each thread needs its own.
   int borrow_descriptor();
@@ -32,20 +32,20 @@ class Turns : Immovable {
   std::vector<int> idle_descriptors_;
 };
 
-// Whoever has a turn must not wait for another rank.
-class Turn : Immovable {
+// Its holder must not wait for another rank.
+class FileLock : Immovable {
  public:
   // Calls that go whole can overlap: the MPI keeps those apart itself.
   enum class Kind { whole, split };
 
-  // Warns once if there is no turn to be had.
-  Turn(Turns& turns, Kind kind);
-  ~Turn();
+  // Warns once if the lock cannot be had.
+  FileLock(LockFile& lock_file, Kind kind);
+  ~FileLock();
 
   [[nodiscard]] bool is_granted() const { return is_granted_; }
 
  private:
-  Turns& turns_;
+  LockFile& lock_file_;
   int descriptor_;
   bool is_granted_;
 };

@@ -3,20 +3,19 @@
 
 #include <string_view>
 
-#include "collective/weight.hpp"
 #include "datatype/decode.hpp"
-#include "p2p/calls.hpp"
+#include "triage/weight.hpp"
 
 namespace sluice {
 
 // How many entries of a call's arrays count on this rank.
 template <class Args>
-collective::Degrees entries_of(const Args& call) {
+Degrees entries_of(const Args& call) {
   if constexpr (std::is_same_v<Args, args::NeighborAllgather> ||
                 std::is_same_v<Args, args::NeighborAllgatherv> ||
                 std::is_same_v<Args, args::NeighborAlltoallv> ||
                 std::is_same_v<Args, args::NeighborAlltoallw>) {
-    return collective::Degrees::of(call.comm);
+    return Degrees::of(call.comm);
   }
   const Shape shape = Shape::of(call.comm);
   if constexpr (requires { call.root; }) {

@@ -1,8 +1,10 @@
-// The question that a small call is asked once the CUDA driver is in the process.
+// "Is it small?": all that a call below the limit pays for.
 #pragma once
 
+#include "comm/communicator.hpp"
 #include "datatype/size.hpp"
 #include "gpu/policy.hpp"
+#include "triage/weight.hpp"
 
 namespace sluice::gpu {
 
@@ -33,6 +35,21 @@ bool may_need_staging(const Call<Args>& call) {
 }  // namespace sluice::gpu
 
 namespace sluice {
+
+// The quick half of is_small(): one table look-up, with no call and no arithmetic on the count.
+inline bool is_plainly_small(const auto& call) {
+  return !gpu::may_matter() && BasicSizes::is_below_threshold(call.count, call.type);
+}
+
+bool is_small(const auto& call) {
+  return !gpu::may_matter() && weight(call) < threshold.load(std::memory_order_relaxed);
+}
+
+template <class Args>
+std::shared_ptr<Communicator> communicator_for(const Call<Args>& call) {
+  const Count size = weight(call);
+  return communicator_for(call.name, call.comm, size >= threshold && size != kHuge);
+}
 
 bool can_go_as_it_is(const auto& call) {
   return call.can_forward() && weight(call) < threshold && !gpu::may_need_staging(call);

@@ -1,11 +1,11 @@
-#include "collective/topology.hpp"
+#include "mpi/topology.hpp"
 
 #include <unordered_map>
 
-#include "comm/shape.hpp"
 #include "mpi/failure.hpp"
+#include "mpi/shape.hpp"
 
-namespace sluice::collective {
+namespace sluice {
 namespace {
 
 int topology_of(MPI_Comm comm) {
@@ -85,4 +85,4 @@ Neighbors Neighbors::of(MPI_Comm comm) {
   return {numbered_by_repetition(sources), numbered_by_repetition(destinations)};
 }
 
-}  // namespace sluice::collective
+}  // namespace sluice

@@ -1,4 +1,4 @@
-#include "diagnostics/tally.hpp"
+#include "log/tally.hpp"
 
 #include <array>
 #include <cstdio>

@@ -1,4 +1,4 @@
-#include "buffer.hpp"
+#include "probe/buffer.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol.hpp"
+#include "probe/protocol.hpp"
 
 namespace sluice::probe {
 namespace {

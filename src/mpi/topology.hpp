@@ -5,7 +5,7 @@
 
 #include "real.hpp"
 
-namespace sluice::collective {
+namespace sluice {
 
 struct Partner {
   int rank = 0;  // May be MPI_PROC_NULL.
@@ -32,4 +32,4 @@ struct Neighbors {
   static Neighbors of(MPI_Comm comm);
 };
 
-}  // namespace sluice::collective
+}  // namespace sluice

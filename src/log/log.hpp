@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "diagnostics/tally.hpp"
+#include "log/tally.hpp"
 
 namespace sluice {
 

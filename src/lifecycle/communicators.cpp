@@ -1,11 +1,12 @@
 #include <array>
 
-#include "comm/calls.hpp"
 #include "comm/channels.hpp"
+#include "lifecycle/agreement.hpp"
+#include "lifecycle/communicators.hpp"
 #include "mpi/failure.hpp"
 #include "request/pin.hpp"
 
-namespace sluice::comm {
+namespace sluice::lifecycle {
 namespace {
 
 // An MPI calls no progress hook while it waits for the other side of a port or socket. That side
@@ -150,18 +151,18 @@ int link_groups(Call<args::IntercommCreateFromGroups> call) {
 }
 
 int connect(Call<args::CommConnect> call) {
-  settle_debts(kPatienceBeforeConnecting);
+  flush_sends(kPatienceBeforeConnecting);
   return link(call);
 }
 
 int join(Call<args::CommJoin> call) {
-  settle_debts(kPatienceBeforeConnecting);
+  flush_sends(kPatienceBeforeConnecting);
   pass_on(call.forward());
   adopt_intercomm(MPI_COMM_SELF, *call.made);
   return MPI_SUCCESS;
 }
 
-int free(Call<args::CommFree> call) {
+int free_communicator(Call<args::CommFree> call) {
   require(call.handle != nullptr && *call.handle != MPI_COMM_WORLD && *call.handle != MPI_COMM_SELF,
           MPI_ERR_COMM);
   return free_unless_pinned(Pin::Kind::communicator, call.handle, MPI_COMM_NULL, free_now);
@@ -173,4 +174,4 @@ int disconnect(Call<args::CommFree> call) {
   return release(call.handle, real::Comm_disconnect);
 }
 
-}  // namespace sluice::comm
+}  // namespace sluice::lifecycle

@@ -1,11 +1,11 @@
-#include "diagnostics/once.hpp"
+#include "comm/once.hpp"
 
 #include <unordered_set>
 
 #include "base/text.hpp"
 #include "comm/channels.hpp"
-#include "diagnostics/backtrace.hpp"
-#include "diagnostics/say.hpp"
+#include "log/backtrace.hpp"
+#include "log/say.hpp"
 
 namespace sluice {
 namespace {

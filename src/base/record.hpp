@@ -9,6 +9,14 @@ namespace sluice {
 // Every MPI argument travels in one general register or stack slot, whatever its type.
 using Word = std::uintptr_t;
 
+// What the table of calls says of one.
+struct Signature {
+  const char* name;
+  const char* parameters;  // As in C.
+  unsigned noted;          // A bit for each argument that describes a buffer.
+  bool has_engine;
+};
+
 struct CallRecord {
   int number;  // The call's place in the table, from 1. Zero for no call.
   std::array<Word, 13> words;

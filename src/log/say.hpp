@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "diagnostics/log.hpp"
+#include "base/key.hpp"
+#include "log/log.hpp"
 
 namespace sluice {
 
@@ -20,6 +21,14 @@ std::string with_origin(std::string_view message);
 void print(std::string_view lines);
 
 inline void say(std::string_view message) { print(with_origin(message)); }
+
+// Prints the first warning on a topic that any rank of the job has. It must be short.
+void warn_once(const char* topic, const std::string& warning);
+
+// Takes this process's first warning on each topic to wherever the job's are merged. It returns
+// false if there is no such place, and the warning is then printed here.
+using WarningSink = bool (*)(Key topic, const std::string& warning);
+void set_warning_sink(WarningSink sink);
 
 // Empty after the first few, so that a program that carries on after errors cannot flood the log.
 std::string with_backtrace(std::string_view call, std::string_view explanation);

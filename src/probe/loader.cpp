@@ -15,7 +15,7 @@
 
 #include "base/text.hpp"
 #include "find_mpi.hpp"
-#include "protocol.hpp"
+#include "probe/protocol.hpp"
 #include "settings/parse.hpp"
 
 namespace sluice::probe {

@@ -1,4 +1,4 @@
-#include "file/turns.hpp"
+#include "file/lock.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
-#include "comm/channels.hpp"
+#include "log/say.hpp"
 
 namespace sluice::file {
 namespace {
@@ -23,15 +23,15 @@ bool set_lock(int descriptor, short type) {
 
 }  // namespace
 
-Turns::Turns(const std::filesystem::path& file, Key key)
+LockFile::LockFile(const std::filesystem::path& file, Key key)
     : path_(file.parent_path() / text(".sluice-", hexadecimal(key), ".lock")) {}
 
-Turns::~Turns() {
+LockFile::~LockFile() {
   for (const int descriptor : idle_descriptors_) ::close(descriptor);
   if (!idle_descriptors_.empty()) unlink(path_.c_str());
 }
 
-int Turns::borrow_descriptor() {
+int LockFile::borrow_descriptor() {
   const std::lock_guard guard(mutex_);
   if (idle_descriptors_.empty()) {
     return ::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
@@ -41,14 +41,14 @@ int Turns::borrow_descriptor() {
   return descriptor;
 }
 
-void Turns::give_back(int descriptor) {
+void LockFile::give_back(int descriptor) {
   const std::lock_guard guard(mutex_);
   idle_descriptors_.push_back(descriptor);
 }
 
-Turn::Turn(Turns& turns, Kind kind)
-    : turns_(turns),
-      descriptor_(turns.borrow_descriptor()),
+FileLock::FileLock(LockFile& lock_file, Kind kind)
+    : lock_file_(lock_file),
+      descriptor_(lock_file.borrow_descriptor()),
       is_granted_(descriptor_ >= 0 &&
                   set_lock(descriptor_, kind == Kind::split ? F_WRLCK : F_RDLCK)) {
   if (is_granted_) return;
@@ -57,9 +57,9 @@ Turn::Turn(Turns& turns, Kind kind)
                  "), so atomic and shared-pointer calls are not split."));
 }
 
-Turn::~Turn() {
+FileLock::~FileLock() {
   if (is_granted_) set_lock(descriptor_, F_UNLCK);
-  if (descriptor_ >= 0) turns_.give_back(descriptor_);
+  if (descriptor_ >= 0) lock_file_.give_back(descriptor_);
 }
 
 }  // namespace sluice::file

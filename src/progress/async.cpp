@@ -1,12 +1,12 @@
-#include "progress/driver.hpp"
+#include "progress/async.hpp"
 
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
 
+#include "base/link.hpp"
 #include "base/thread.hpp"
-#include "link.hpp"
 #include "progress/scheduler.hpp"
 #include "settings/settings.hpp"
 
@@ -35,7 +35,6 @@ struct Hooks {
   void (*enter_lock)() = extension<void()>("MPIR_Ext_cs_enter");
   void (*yield_lock)() = extension<void()>("MPIR_Ext_cs_yield");
   void (*exit_lock)() = extension<void()>("MPIR_Ext_cs_exit");
-  bool has_lock_for_files = extension<void()>("MPIR_Ext_mutex_init") != nullptr;
 
   [[nodiscard]] bool openmpi() const { return add_callback != nullptr; }
   [[nodiscard]] bool mpich() const { return start_async != nullptr && is_complete != nullptr; }
@@ -81,13 +80,13 @@ class Polls {
   static inline std::atomic<Count> gap_ = 0;
 };
 
-int openmpi_hook() { return Polls::count(Caller::driver) ? 1 : 0; }
+int openmpi_hook() { return Polls::count(Caller::async) ? 1 : 0; }
 
 // MPICH does not finalise until every hook has said that it is done, so this one is installed
 // only while it is needed.
 std::atomic<bool> mpich_hook_is_installed = false;
 
-bool mpich_hook_is_needed() { return has_driver && (watching_when_idle || is_busy); }
+bool mpich_hook_is_needed() { return has_async_progress && (watching_when_idle || is_busy); }
 
 int mpich_hook(void* /*state*/) {
   constexpr int kCallAgain = 0;
@@ -137,7 +136,7 @@ class HelperThread {
       if (!is_busy && !park()) continue;
       if (program_made_progress.exchange(false)) {
         std::this_thread::sleep_for(kLongestNap);
-      } else if (progress(Caller::driver)) {
+      } else if (progress(Caller::async)) {
         nap = kShortestNap;
       } else {
         std::this_thread::sleep_for(nap);
@@ -170,27 +169,26 @@ bool mpi_allows_threads() {
 }  // namespace
 
 // MPICH's hook is second best: it is not called while the MPI waits for a window's lock or epoch.
-bool driver_needs_thread() { return !hooks().openmpi() && settings().progress_thread; }
+bool async_progress_needs_thread() { return !hooks().openmpi() && settings().progress_thread; }
 
-void start_driver(bool watch_when_idle) {
+void start_async_progress(bool watch_when_idle) {
   if (watch_when_idle) watching_when_idle = true;
-  if (!has_driver) {
+  if (!has_async_progress) {
     if (hooks().openmpi()) hooks().add_callback(openmpi_hook);
-    if (driver_needs_thread() && mpi_allows_threads()) helper().start();
-    has_driver = hooks().openmpi() || hooks().mpich() || helper().is_running();
+    if (async_progress_needs_thread() && mpi_allows_threads()) helper().start();
+    has_async_progress = hooks().openmpi() || hooks().mpich() || helper().is_running();
   }
-  wake_driver();
+  wake_async_progress();
 }
 
-void stop_driver() {
+void stop_async_progress() {
   if (helper().is_running()) helper().stop();
-  if (has_driver.exchange(false) && hooks().openmpi()) hooks().remove_callback(openmpi_hook);
+  if (has_async_progress.exchange(false) && hooks().openmpi())
+    hooks().remove_callback(openmpi_hook);
   watching_when_idle = false;
 }
 
-bool driver_survives_into_finalize() { return hooks().openmpi(); }
-
-void wake_driver() {
+void wake_async_progress() {
   Polls::hurry();
   if (helper().is_running()) {
     helper().wake();
@@ -199,11 +197,7 @@ void wake_driver() {
   }
 }
 
-void stand_in_for_driver() { Polls::count(Caller::program); }
-
-bool mpi_calls_with_its_lock() {
-  return kIsMpich && hooks().yield_lock != nullptr && !hooks().has_lock_for_files;
-}
+void poll_now_and_then() { Polls::count(Caller::program); }
 
 // The lock is recursive, so this works whether or not the thread has it.
 void yield_mpi_lock() {

@@ -1,4 +1,4 @@
-#include "wrapped/memory_map.hpp"
+#include "base/memory_map.hpp"
 
 #include <unistd.h>
 

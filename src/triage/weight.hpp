@@ -1,11 +1,13 @@
-// The weights of collectives. The MPI may carry all the pieces of a call in one message, so a piece
-// weighs its bytes times the ranks. Both ends of a piece know that much, so they agree on whether
-// it is large without a round of messages. Only arguments that count on this rank are read.
+// A call's weight is the number that decides, against a limit, whether it is split.
+//
+// The MPI may carry all the pieces of a collective in one message, so a piece weighs its bytes
+// times the ranks. Both ends of a piece know that much, so they agree on whether it is large
+// without a round of messages. Only arguments that count on this rank are read.
 #pragma once
 
-#include "collective/topology.hpp"
-#include "comm/shape.hpp"
 #include "datatype/size.hpp"
+#include "mpi/shape.hpp"
+#include "mpi/topology.hpp"
 
 namespace sluice {
 
@@ -79,7 +81,7 @@ Count weigh_all_to_all(const auto& call) {
 }
 
 Count weigh_neighbors(const auto& call) {
-  const auto degrees = collective::Degrees::of(call.comm);
+  const auto degrees = Degrees::of(call.comm);
   return weigh_pieces(call, Shape::of(call.comm), degrees.out, degrees.in);
 }
 
@@ -88,6 +90,19 @@ Count weigh_reduce_scatter(const auto& call) {
 }
 
 namespace args {
+
+template <class Args>
+auto weight(const Args& call) -> decltype(bytes_of(call.count, call.type)) {
+  return bytes_of(call.count, call.type);
+}
+
+inline Count weight(const Sendrecv& call) {
+  return std::max(bytes_of(call.sendcount, call.sendtype), bytes_of(call.recvcount, call.recvtype));
+}
+
+inline Count weight(const Psend& call) {
+  return bytes_of(product_or_huge(call.partitions, call.per_partition), call.type);
+}
 
 inline Count weight(const Barrier& /*call*/) { return 0; }
 inline Count weight(const Gather& call) { return weigh_rooted(call, Flow::to_root); }

@@ -1,0 +1,133 @@
+#include "lifecycle/agreement.hpp"
+
+#include <cmath>
+#include <cstdlib>
+#include <mutex>
+
+#include "comm/channels.hpp"
+#include "datatype/size.hpp"
+#include "diagnostics/check.hpp"
+#include "diagnostics/crash.hpp"
+#include "diagnostics/report.hpp"
+#include "file/late_writes.hpp"
+#include "file/pointer_guard.hpp"
+#include "gpu/policy.hpp"
+#include "log/say.hpp"
+#include "mpi/raise.hpp"
+#include "rma/window.hpp"
+
+namespace sluice::lifecycle {
+namespace {
+
+// The ranks take the least of each field.
+struct Terms {
+  Limits limits;
+  Count id;
+  Count first_rank_with_errors;
+  Count first_rank_with_warnings;
+  Count first_rank_with_report;
+  Count first_rank_that_checks;
+};
+
+Terms agree(MPI_Comm comm, int rank) {
+  static std::atomic<bool> has_warned = false;
+  const Configuration& own = configuration();
+  const bool warns = !has_warned.exchange(true) && !own.warnings.empty();
+  Terms terms{Limits::configured(gpu::expects_to_stage()),
+              static_cast<Count>(random_key()),
+              own.errors.empty() ? kHuge : rank,
+              warns ? rank : kHuge,
+              own.settings.report.empty() ? kHuge : rank,
+              own.settings.check || only_checks ? rank : kHuge};
+  check(real::Allreduce(MPI_IN_PLACE, &terms, sizeof terms / sizeof(Count), MPI_INT64_T, MPI_MIN,
+                        comm));
+  if (terms.first_rank_with_warnings == rank) say(own.warnings);
+  if (terms.first_rank_with_errors == rank) say(own.errors);
+  return terms;
+}
+
+bool warn_through_first_rank(Key topic, const std::string& warning) {
+  const Lock lock;
+  const auto world = world_channel();
+  if (world) world->warn_once(topic, warning);
+  return world != nullptr;
+}
+
+void prepare_process() {
+  BasicSizes::learn();
+  gpu::choose_policy();
+  start_crash_explainer();
+  set_warning_sink(warn_through_first_rank);
+}
+
+std::shared_ptr<Channel> open_channel(MPI_Comm comm, bool is_world) {
+  static std::once_flag prepared;
+  std::call_once(prepared, prepare_process);
+  int rank = 0;
+  check(real::Comm_rank(comm, &rank));
+  const Terms terms = agree(comm, rank);
+  if (terms.first_rank_with_errors != kHuge) {
+    real::Barrier(comm);
+    if (is_world) real::Finalize();
+    std::exit(EXIT_FAILURE);
+  }
+
+  const Lock lock;
+  settle_check(terms.first_rank_that_checks != kHuge, !any_channel_is_open());
+  if (is_world) plan_report(terms.first_rank_with_report);
+  Limits limits = terms.limits;
+  if (only_checks) limits.limit = kNoLimit;
+  auto channel = std::make_shared<Channel>(
+      comm, terms.id, limits,
+      Channel::Handlers{rma::Window::hear, file::hear_of_writes, file::PointerGuard::hear});
+  add_channel(channel, terms.limits.limit, is_world);
+  return channel;
+}
+
+MPI_Comm duplicate(MPI_Comm comm) {
+  MPI_Comm copy = MPI_COMM_NULL;
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(real::Comm_idup(comm, &copy, &request));
+  await_first_contact(request);
+  return copy;
+}
+
+}  // namespace
+
+void await_first_contact(MPI_Request& request) {
+  // The ranks cannot agree on who speaks, so the lowest gets time to end the job first.
+  const auto stagger =
+      std::chrono::milliseconds(std::lround(1500 * std::log2(rank_in_world() + 1)));
+  const Deadline deadline(settings().start_timeout + stagger);
+  progress_until([&] {
+    int complete = 0;
+    check(real::Test(&request, &complete, MPI_STATUS_IGNORE));
+    if (complete == 0 && deadline.has_passed()) {
+      stop_job(text("some ranks run without Sluice: they have not answered in ",
+                    settings().start_timeout.count(),
+                    " ms. They would get short messages, so the job stops.\n"
+                    "Start it with `sluice mpirun ...`, which forwards LD_PRELOAD to every rank, "
+                    "and install Sluice at the same path on every host.\n"
+                    "If they are only slow to start, raise SLUICE_START_TIMEOUT."));
+    }
+    return complete != 0;
+  });
+}
+
+std::shared_ptr<Channel> open_world_channel() {
+  return open_channel(duplicate(MPI_COMM_WORLD), true);
+}
+
+std::shared_ptr<Channel> open_session_channel(MPI_Comm intracomm) {
+  auto channel = open_channel(duplicate(intracomm), false);
+  channel->is_of_session = true;
+  return channel;
+}
+
+std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high) {
+  MPI_Comm merged = MPI_COMM_NULL;
+  check(real::Intercomm_merge(intercomm, high ? 1 : 0, &merged));
+  return open_channel(merged, false);
+}
+
+}  // namespace sluice::lifecycle

@@ -1,0 +1,21 @@
+#include "mpi/failure.hpp"
+
+#include <array>
+
+namespace sluice {
+
+Failure out_of_memory() {
+  return {MPI_ERR_NO_MEM,
+          "out of memory for a copy of the message. Free some, or use a call that needs no copy."};
+}
+
+void check(int result) {
+  if (result == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING + 1> description{};
+  int length = 0;
+  real::Error_string(result, description.data(), &length);
+  throw Failure{result, text("the MPI failed on a part of the split call: ", description.data(),
+                             "\nIf that concerns its size, lower SLUICE_LIMIT.")};
+}
+
+}  // namespace sluice
