@@ -42,10 +42,10 @@ conda_prefix() {
   local name="$*"
   local prefix=$root/build-conda/${name//[^[:alnum:].]/-}
   if [[ ! -e $prefix/.complete ]]; then
+    local PATH=$PATH:${HOME-}/.local/bin # Where its installer puts it.
     command -v micromamba >/dev/null ||
-      fail "'$*' comes from conda-forge, which needs micromamba on PATH. It is one static" \
-        "program: take bin/micromamba from conda-forge's package of that name, or, with conda," \
-        "run: conda install -c conda-forge micromamba"
+      fail "'$*' comes from conda-forge, which needs micromamba. To install that, run:" \
+        "curl -L https://micro.mamba.pm/install.sh | bash"
     echo "Installing $* from conda-forge" >&2
     rm -rf "$prefix"
     micromamba create --quiet --yes --prefix "$prefix" --override-channels -c conda-forge "$@" >&2 ||

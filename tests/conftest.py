@@ -1,11 +1,19 @@
 """The options and fixtures that all tests share. Run: python3 -m pytest tests --build=DIR."""
 
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
 import pytest
 from harness import Build, Mpi
 from harness.build import REPOSITORY
+
+# What adds a group of skipped tests, by a word in the reason for skipping them.
+_CURES = {
+    "cuda.h": "CUDA_HOME=/a/cuda/toolkit scripts/test, or with no toolkit, so that micromamba\n"
+    "  fetches the header: curl -L https://micro.mamba.pm/install.sh | bash && scripts/test",
+    "namespaces": "sudo scripts/test, or in a container: docker run --privileged",
+}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,6 +35,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "big: moves gigabytes; leave out with -m 'not big'")
     config.addinivalue_line("markers", "variant: a big test much like another; CI leaves it out")
+
+
+def pytest_unconfigure(config: pytest.Config) -> None:
+    """Has the last word, so that a run with whole groups skipped does not pass for a full one."""
+    if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+        skipped = terminal.stats.get("skipped", [])
+        reasons = Counter(test.longrepr[2].removeprefix("Skipped: ") for test in skipped)
+        for reason, count in reasons.items():
+            for cure in (cure for word, cure in _CURES.items() if word in reason):
+                terminal.write_line(f"Left out {count} tests: {reason}\nTo add them: {cure}")
 
 
 def _build(config: pytest.Config) -> Build:

@@ -1,8 +1,6 @@
-import os
-
 import pytest
 from harness import execute
-from hosts import slurm_cluster, two_hosts
+from hosts import obstacle, slurm_cluster, two_hosts
 from launching import HERE
 
 
@@ -20,8 +18,8 @@ def exchange(mpi):
 
 @pytest.fixture(scope="session")
 def hosts(tmp_path_factory):
-    if os.geteuid() != 0:
-        pytest.skip("making hosts out of namespaces needs root")
+    if reason := obstacle():
+        pytest.skip(f"no hosts can be made out of namespaces ({reason})")
     with two_hosts(tmp_path_factory.mktemp("hosts")) as made:
         yield made
 

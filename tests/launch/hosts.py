@@ -53,6 +53,13 @@ def _comes_to_print(command, line):
     return False
 
 
+def obstacle():
+    """Why no host can be made here, if so. Root in a plain container lacks the privileges."""
+    trial = "mount -t sysfs sysfs /mnt && ip link add eth0 type veth peer name eth1"
+    result = execute(["unshare", "--net", "--uts", "--mount", "sh", "-c", trial])
+    return None if result.ok else result.stderr.strip()
+
+
 def _enter(holder):
     return ["nsenter", f"--target={holder.pid}", "--net", "--uts", "--mount", "--wd=/"]
 
