@@ -40,7 +40,7 @@ amend() {
     *) return ;;
   esac
   case $1=:$2: in
-    LD_PRELOAD=*) amended=$(place_in_preload "$2") ;;
+    LD_PRELOAD=* | OMPI_LD_PRELOAD_PREPEND=*) amended=$(place_in_preload "$2") ;;
     PYTHONPATH=:"$python_hook":*) ;;
     PYTHONPATH=*) amended=$python_hook${2:+:$2} ;;
     LD_LIBRARY_PATH=*:"${library%/*}":*) ;;
@@ -69,6 +69,8 @@ prepare_environment() {
       amended_names="$amended_names LD_LIBRARY_PATH"
       ;;
   esac
+  # Spectrum MPI builds the ranks' LD_PRELOAD itself, and starts it with this.
+  [ "$launcher" != jsrun ] || amended_names="$amended_names OMPI_LD_PRELOAD_PREPEND"
   case ${SLUICE_PYTHON_HOOK-} in
     [Oo][Ff][Ff] | [Nn][Oo] | [Ff][Aa][Ll][Ss][Ee] | 0) ;;
     *) amended_names="$amended_names PYTHONPATH" ;;

@@ -1,20 +1,23 @@
 # shellcheck shell=sh
 # Tells which launcher a command is, and how it is configured.
 
-# Sets $launcher to openmpi, hydra, slurm, other (one that passes the environment on by itself) or
-# nothing (not a launcher), and $launcher_path to the file behind its links.
+# identify_launcher COMMAND [ARGUMENT]...: sets $launcher to its kind, to `other` for one that
+# passes the environment on by itself, or to nothing; and $launcher_path to the file behind its links.
 identify_launcher() {
-  launcher=''
-  case ${1##*/} in
-    srun) launcher=slurm ;;
-    mpirun* | mpiexec* | orterun | prterun | oshrun) launcher=other ;;
-    *) return 0 ;;
+  case ${1##*/}:${2-} in
+    srun:*) launcher=slurm ;;
+    aprun:* | jsrun:*) launcher=${1##*/} ;;
+    flux:run | flux:submit) launcher=flux ;;
+    mpirun* | mpiexec* | orterun:* | prterun:* | oshrun:*) launcher=other ;;
+    *) launcher='' && return ;;
   esac
   launcher_path=$(readlink -f -- "$(command -v -- "$1")")
-  case $launcher:${launcher_path##*/} in
-    slurm:*) ;;
-    *:orterun | *:prterun | *:prte) launcher=openmpi ;;
-    *:mpiexec.hydra) launcher=hydra ;;
+  [ "$launcher" = other ] || return 0
+  case $launcher_path in
+    */orterun | */prterun | */prte) launcher=openmpi ;;
+    */mpiexec.hydra) launcher=hydra ;;
+    */mpirun_rsh) launcher=rsh ;;
+    */pals/[0-9]*/bin/mpi*) launcher=pals ;;
     *)
       case $("$1" --version 2>&1 </dev/null) in
         *'Open MPI'* | *OpenRTE*) launcher=openmpi ;;
@@ -52,13 +55,7 @@ takes_a_name() {
     *:H | *:host | *:-host | *:hosts | hydra:f | *:*hostfile | *:*machinefile) ;;
     slurm:[ACJeiopqw] | slurm:-account | slurm:-constraint | slurm:-job-name | slurm:-partition) ;;
     slurm:-qos | slurm:-*prolog | slurm:-*epilog) ;;
+    flux:[Bq] | flux:-bank | flux:-job-name | flux:-queue) ;;
     *) return 1 ;;
-  esac
-}
-
-is_program() {
-  case $1 in
-    */*) [ -f "$1" ] && [ -x "$1" ] ;;
-    *) is_program "./$1" || command -v -- "$1" >/dev/null ;;
   esac
 }

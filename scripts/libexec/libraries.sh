@@ -54,7 +54,8 @@ launcher_suits() {
 # Prints the library that was installed with that launcher.
 library_of_launcher() (
   case $launcher in
-    slurm | '') return 1 ;;
+    openmpi | hydra | rsh | other) ;;
+    *) return 1 ;;
   esac
   prefix=${launcher_path%/*/*}
   for folder in "$prefix"/lib/release "$prefix"/lib "$prefix"/lib64 "$prefix"/lib/*-linux-gnu*; do

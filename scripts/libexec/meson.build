@@ -1,14 +1,16 @@
 facts = version + {'SERVES_CUDA': cuda_headers.found().to_string()}
 foreach script : [
+  'arguments.sh',
   'doctor.sh',
   'environment.sh',
   'forward.sh',
   'launchers.sh',
   'libraries.sh',
+  'mpirun_rsh.sh',
   'options.sh',
   'plan.sh',
   'probe.sh',
-  'task-prolog.sh',
+  'programs.sh',
   'tool.sh',
   'watch.sh',
 ]

@@ -7,10 +7,16 @@
 . "$libexec/settings.sh"
 # shellcheck source=scripts/libexec/environment.sh
 . "$libexec/environment.sh"
+# shellcheck source=scripts/libexec/programs.sh
+. "$libexec/programs.sh"
 # shellcheck source=scripts/libexec/launchers.sh
 . "$libexec/launchers.sh"
+# shellcheck source=scripts/libexec/arguments.sh
+. "$libexec/arguments.sh"
 # shellcheck source=scripts/libexec/forward.sh
 . "$libexec/forward.sh"
+# shellcheck source=scripts/libexec/mpirun_rsh.sh
+. "$libexec/mpirun_rsh.sh"
 # shellcheck source=scripts/libexec/watch.sh
 . "$libexec/watch.sh"
 
@@ -47,7 +53,7 @@ Usage: sluice [OPTION]... LAUNCHER [ARGUMENT]...
   or:  LAUNCHER [ARGUMENT]... sluice [OPTION]... PROGRAM [ARGUMENT]...
   or:  sluice [OPTION]... COMMAND [ARGUMENT]...
 Run an unmodified MPI job with its oversized messages split into chunks.
-LAUNCHER is mpirun, mpiexec or srun.
+LAUNCHER is mpirun, mpiexec, srun, flux run, jsrun, aprun or mpirun_rsh.
 
 Commands:
   doctor [PROGRAM]    check that Sluice can serve a program on this host
@@ -109,12 +115,14 @@ plan_job() {
     echo "sluice: $1: command not found" >&2
     exit 127
   fi
+  identify_launcher "$@"
   prepare_environment
-  identify_launcher "$1"
-  if [ -n "$launcher" ]; then
-    plan_launch "$@"
-  else
-    watch_program "$1"
-    emit exec "$@"
-  fi
+  case $launcher in
+    '')
+      watch_program "$1"
+      emit exec "$@"
+      ;;
+    rsh) plan_rsh_launch "$@" ;;
+    *) plan_launch "$@" ;;
+  esac
 }

@@ -6,6 +6,8 @@ shift 4
 
 # shellcheck source=scripts/libexec/options.sh
 . "$libexec/options.sh"
+# shellcheck source=scripts/libexec/programs.sh
+. "$libexec/programs.sh"
 # shellcheck source=scripts/libexec/launchers.sh
 . "$libexec/launchers.sh"
 # shellcheck source=scripts/libexec/libraries.sh

@@ -4,15 +4,15 @@
 # The library deletes the witness file that _SLUICE_UNATTACHED names. A detached watcher, gone as
 # soon as the file is, speaks if the job ends first. It must know that a rank could reach the file,
 # or it would blame a healthy job on another host.
+#
+# The warning is a convenience, so nothing is added to the job for it: a prolog, or `sluice` before
+# the program, would fail every rank that cannot see Sluice's files.
 
-# create_witness [FOLDER]: falls back on the folder for temporary files.
 create_witness() {
   witness=''
   # An outer `sluice` is watching already.
   [ -z "${_SLUICE_UNATTACHED-}" ] || return 0
-  witness=$({
-    [ -n "${1-}" ] && mktemp "$1/.sluice.XXXXXXXX" || mktemp "${TMPDIR:-/tmp}/sluice.XXXXXXXX"
-  } 2>/dev/null) || return 0
+  witness=$(mktemp "${TMPDIR:-/tmp}/sluice.XXXXXXXX" 2>/dev/null) || return 0
   assign _SLUICE_UNATTACHED "$witness"
 }
 
@@ -49,9 +49,10 @@ starts_with_this_host() {
   return 1
 }
 
-# Whether the launcher surely starts a rank on this host.
-launch_runs_here() {
+# Whether mpirun or mpiexec surely starts a rank on this host.
+mpirun_runs_here() {
   case "$options " in
+    *'-app '* | *-configfile*) return 1 ;;
     *NOLOCAL* | *nolocal* | *rankfile* | *'-rf '* | *dvm* | *hnp*) return 1 ;;
     *-host* | *-machine* | *' -'[Hf]' '*)
       starts_with_this_host "$first_hosts"
@@ -72,55 +73,50 @@ launch_runs_here() {
     ! grep -qs '^[^#]*hostfile' "$folder"/*.conf "${HOME-}"/.openmpi/*.conf "${HOME-}"/.prte/*.conf
 }
 
-# Whether `sluice` can go before the program and leave the job as it is. The word must surely be the
-# program, be found by the shell as by the launcher, and be no file that the launcher itself uses.
-program_can_be_wrapped() {
-  case "$options " in
-    *preload* | *' -s '* | *-path* | *debug* | *gdb* | *'-tv '* | *tool* | *'-aps '*) return 1 ;;
+# On a node of an allocation, a step runs there if it has no other, or takes them all.
+srun_runs_here() {
+  case $options in
+    *--jobid* | *--het-group* | *--pack-group*) return 1 ;;
   esac
-  case $program in
-    sluice | */sluice) return 1 ;;
-    */*) is_program "$program" ;;
-    *) ! $program_follows_option && [ ! -e "$program" ] && is_program "$program" ;;
-  esac
+  [ -n "${SLURMD_NODENAME-}" ] && { [ "${SLURM_JOB_NUM_NODES-}" = 1 ] || [ -z "$options" ]; }
 }
 
-# An open, unlike a test, makes a network file system ask its server.
-task_left_its_mark() {
-  read -r _ 2>/dev/null <"$witness"
+# A container may have a /tmp of its own. Slurm's plugins also take their options from variables.
+may_enter_container() {
+  { printf '%s\n' "$@" && env; } | grep -Eq -e '^(--container|--environment|PYXIS_|_?SLURM_SPANK_)' \
+    -e '^([^=]*/)?(apptainer|singularity|shifter|sarus|ch-run|enroot|docker|podman(-hpc)?)$'
 }
 
-# Sets $wraps_program if the watching has to be left to rank 0.
+# With no witness, this cause at least shows in the program's file.
+warn_if_static() {
+  if file=$(command -v -- "$1") && is_static "$file" && calls_mpi_itself "$file"; then
+    echo "sluice: $1 is linked statically, so it runs without Sluice. Run: sluice doctor $1" >&2
+  fi
+}
+
 watch_launch() {
   [ -n "$program" ] || return 0
-  case "$launcher:$options " in
-    other:* | openmpi:*'-app '* | hydra:*-configfile*) ;;
-    slurm:*)
-      # Slurm kills what a task leaves behind, so the watcher stays here. Hosts tend to share $HOME.
-      [ -z "${SLURM_TASK_PROLOG-}" ] || return 0
-      create_witness "${HOME-}"
-      [ -z "$witness" ] || assign SLURM_TASK_PROLOG "$libexec/task-prolog.sh"
-      watch task_left_its_mark "$program"
-      ;;
-    *)
-      if launch_runs_here; then
-        create_witness && watch true "$program"
-      elif program_can_be_wrapped; then
-        wraps_program=true
-      fi
-      ;;
-  esac
+  if case $launcher in
+    openmpi | hydra) mpirun_runs_here ;;
+    slurm) srun_runs_here ;;
+    *) false ;;
+  esac && ! may_enter_container "$@"; then
+    create_witness && watch true "$program"
+  else
+    warn_if_static "$program"
+  fi
 }
 
 # A command that no launcher started may be a script that starts ranks elsewhere.
 calls_mpi_itself() {
   file=$(command -v -- "$1")
-  [ -f "$file" ] && [ "$(head -c 4 "$file" | tail -c 3)" = ELF ] && grep -qi mpi_init "$file"
+  is_binary "$file" && grep -qiE 'mpi_(session_)?init' "$file"
 }
 
 # In `mpirun sluice ./app`, rank 0 watches for all: if it alone lacks Sluice, the others stop the job.
 watch_program() {
-  case ${PMI_RANK-${PMIX_RANK-${OMPI_COMM_WORLD_RANK-${SLURM_STEP_ID+${SLURM_PROCID-}}}}} in
+  rank=${PMI_RANK-${PMIX_RANK-${OMPI_COMM_WORLD_RANK-${MV2_COMM_WORLD_RANK-${PALS_RANKID-}}}}}
+  case ${rank:-${ALPS_APP_PE-${FLUX_TASK_RANK-${SLURM_STEP_ID+${SLURM_PROCID-}}}}} in
     0) create_witness && watch true "$1" ;;
     '') create_witness && watch calls_mpi_itself "$1" ;;
   esac

@@ -111,7 +111,6 @@ def test_a_file_of_programs_is_covered(sluice, build, cluster, tmp_path):
 def test_only_a_job_that_lost_the_preload_is_warned(sluice, cluster, exchange):
     for arguments, warnings in [
         ([*cluster.on("far"), exchange], 0),
-        ([*cluster.on("far"), *LOSE_PRELOAD, exchange], 1),
         # Without a pause, bare MPICH over UCX's TCP can hang in Finalize.
         (cluster.pair(*LOSE_PRELOAD, exchange, "10000", "1"), 1),
     ]:
@@ -119,15 +118,11 @@ def test_only_a_job_that_lost_the_preload_is_warned(sluice, cluster, exchange):
         assert "on far" in result.stdout and result.stdout.count(UNATTACHED) == warnings, result
 
 
-def test_a_remote_program_is_found_and_called_as_without_sluice(sluice, cluster, tmp_path):
-    script = tmp_path / "arguments"
-    script.write_text('#!/bin/sh\nprintf "<%s>" "$@"; echo\n')
-    script.chmod(0o755)
-    in_folder = ["env", "-C", tmp_path, sluice]
-    # Open MPI, unlike a shell, also looks in the current folder.
-    for program in ["./arguments", *(["arguments"] if cluster.is_open_mpi else [])]:
-        result = cluster.run(in_folder, *cluster.on("far"), program, "--log", "a  b").check()
-        assert result.stdout == "<--log><a  b>\n", result
+def test_a_host_that_lacks_sluice_still_runs_the_job(installed, cluster):
+    here = cluster.hosts.local_folder / "here"
+    execute([*cluster.hosts.near, "cp", "-rT", installed, here]).check()
+    result = cluster.run([here / "bin/sluice"], *cluster.on("far"), "/bin/uname", "-n").check()
+    assert result.stdout == "far\n" and "cannot be preloaded" in result.stderr, result
 
 
 def test_a_rank_without_sluice_stops_the_job(sluice, cluster, exchange):
@@ -162,28 +157,27 @@ def test_slurm(sluice, slurm, mpi, exchange, form, env):
 
 
 def test_only_a_slurm_job_that_lost_the_preload_is_warned(sluice, slurm, mpi, exchange, tmp_path):
-    home = tmp_path / "home"
-    home.mkdir()
-    private_home = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs ~ && exec "$@"', "sh"]
+    # The outer srun stands for a batch script: it runs on the allocation's one node.
+    on_node = ["salloc", "--quiet", "-n", "2", "srun", "-n", "1", "--overlap"]
+    elsewhere = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs $TMPDIR && exec "$@"', "sh"]
     for prefix, program, warnings in [
-        ([], [exchange], 0),
-        (private_home, [exchange], 0),
-        ([], ["--export=NONE", *LOSE_PRELOAD, "HOME=/", exchange], 1),
+        (on_node, [exchange], 0),
+        (on_node, [*LOSE_PRELOAD, exchange], 1),
+        (elsewhere, [exchange], 0),
     ]:
-        command = [*slurm, *prefix, *THROUGH_PIPE, sluice, *srun_for(mpi), *program]
-        result = execute(command, env={"HOME": str(home)})
+        command = [*slurm, *prefix, *THROUGH_PIPE, sluice, *srun_for(mpi), "--overlap", *program]
+        result = execute(command, env={"TMPDIR": str(tmp_path)})
         assert result.stdout.count(": 0 wrong") == 2, result
         assert result.stdout.count(UNATTACHED) == warnings, result
-        assert not list(home.glob(".sluice*"))
+        assert not list(tmp_path.glob("sluice*"))
 
 
-def test_the_users_task_prolog_still_runs(sluice, slurm, tmp_path):
-    prolog = tmp_path / "prolog"
-    prolog.write_text("#!/bin/sh\necho export MINE=yes\n")
-    prolog.chmod(0o755)
-    for options, env in [([f"--task-prolog={prolog}"], {}), ([], {"SLURM_TASK_PROLOG": prolog})]:
-        result = execute([*slurm, sluice, "srun", *options, "/usr/bin/env"], env=env).check()
-        assert variables(result.stdout)["MINE"] == "yes"
+def test_a_task_that_cannot_see_sluice_still_runs(installed, slurm, tmp_path):
+    """Pyxis starts a task, and any prolog of it, in a container that lacks the host's files."""
+    script = f"""mount -t tmpfs tmpfs {tmp_path} && cp -r {installed} {tmp_path}/here &&
+        exec {tmp_path}/here/bin/sluice srun /bin/echo ran"""
+    result = execute([*slurm, "unshare", "--mount", "sh", "-c", script]).check()
+    assert result.stdout == "ran\n" and "cannot be preloaded" in result.stderr, result
 
 
 @pytest.mark.parametrize(

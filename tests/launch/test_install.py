@@ -50,6 +50,7 @@ def test_a_path_with_spaces_works(installed, mpi, exchange, tmp_path):
     [
         ("a:b", None, "move Sluice to a folder"),
         ("plain", "libsluice.so", "libsluice.so is missing"),
+        ("plain", "libexec", "--no-transfer"),
     ],
 )
 def test_a_tree_that_cannot_work_says_why(installed, tmp_path, folder, lost, complaint):

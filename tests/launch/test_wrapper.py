@@ -143,6 +143,24 @@ def test_a_job_that_lost_the_preload_is_warned_once(sluice, mpi, exchange, form,
     assert not list(tmp_path.glob("sluice*"))
 
 
+def test_a_job_in_a_container_is_not_blamed(sluice, mpi, exchange, tmp_path):
+    """Its ranks may attach and yet not reach the file that would show it."""
+    runtime = tmp_path / "apptainer"
+    runtime.write_text('#!/bin/sh\nexec env -u _SLUICE_UNATTACHED "$@"\n')
+    runtime.chmod(0o755)
+    command = [sluice, "--limit=1k", "--log", *mpi.launcher, "-n", "2", runtime, exchange]
+    said = complaints(command, mpi.environment)
+    assert "MPI_Send: split" in said and UNATTACHED not in said
+
+
+@pytest.mark.parametrize(
+    "name", ["PMI_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK"]
+)
+def test_rank_0_alone_watches(sluice, name):
+    assert UNATTACHED in complaints([sluice, "true"], {name: "0"})
+    assert "_SLUICE_UNATTACHED" not in environment(sluice, **{name: "1"})
+
+
 def test_what_is_no_job_draws_no_warning(sluice, mpi):
     assert complaints([sluice, *mpi.launcher, "--version"], mpi.environment) == ""
     assert complaints([sluice, "true"], {}) == ""
