@@ -5,9 +5,9 @@ print_help() {
   cat <<'END'
 Usage: sluice doctor [--launcher=COMMAND] [PROGRAM]
 Check that Sluice can serve PROGRAM, or the launcher's own MPI, on this host.
-PROGRAM is an MPI program, a Python with mpi4py, or a script for one.
+PROGRAM is an MPI program; Python, R or Julia; or a script for one of those.
 
-  --launcher=COMMAND  the launcher to check (default: mpirun, mpiexec or srun)
+  --launcher=COMMAND  the launcher to check (default: the first on PATH)
   --help              print this help
 
 The exit status is 1 if there is a problem.
@@ -36,22 +36,20 @@ check_installation() {
   fi
 }
 
-# Sets $mpi to the library that the program loads.
+# Sets $libraries to those that the program loads, and $mpi to the MPI among them.
 check_program() {
   if ! executable=$(executable_of "$1") || [ ! -f "$executable" ]; then
     problem "Program: ${executable:-$1} does not exist." "give the path of the program."
     return
   fi
-  linkage=$(ldd -- "$executable" 2>&1)
-  missing=$(printf '%s\n' "$linkage" | awk '/=> not found/ { printf " %s", $1 }')
-  mpi=$(libraries_of_executable "$executable")
-  case $linkage in
-    *'not a dynamic executable'* | *'statically linked'*)
-      problem "Program: $executable is static, so nothing can be preloaded on it." \
-        "link it again without -static (on a Cray, with CRAYPE_LINK_TYPE=dynamic)."
-      return
-      ;;
-  esac
+  if is_static "$executable" && ! is_interpreter "$executable"; then
+    problem "Program: $executable is static, so nothing can be preloaded on it." \
+      "link it again without -static (on a Cray, with CRAYPE_LINK_TYPE=dynamic)."
+    return
+  fi
+  missing=$(ldd -- "$executable" 2>&1 | awk '/=> not found/ { printf " %s", $1 }')
+  libraries=$(libraries_of "$executable")
+  mpi=$(printf '%s\n' "$libraries" | mpi_libraries_among)
   if [ -u "$executable" ] || [ -g "$executable" ]; then
     problem "Program: $executable is setuid or setgid, so the loader ignores LD_PRELOAD." \
       "chmod ug-s $executable"
@@ -65,9 +63,9 @@ check_program() {
     mpi=''
   elif [ -n "$mpi" ]; then
     fine "Program: $executable loads $mpi"
-  elif is_python "$executable"; then
-    problem "Program: $executable cannot import mpi4py.MPI." \
-      "install mpi4py for this Python, or name the Python that has it."
+  elif is_interpreter "$executable"; then
+    problem "Program: $executable cannot import $binding." \
+      "install $binding for this $language, or name the $language or activate the environment that has it."
   elif grep -q PMPI_Init "$executable"; then
     problem "Program: $executable has its MPI linked into it, out of Sluice's reach." \
       "link it again with the MPI's shared library."
@@ -91,8 +89,10 @@ own_launcher() (
 
 # Without a program, also sets $mpi to the launcher's library.
 check_launcher() {
-  if ! command=$(command -v -- "${1:-mpirun}" || command -v -- "${1:-mpiexec}" ||
-    command -v -- "${1:-srun}"); then
+  for command in mpirun mpiexec srun jsrun aprun flux; do
+    command=$(command -v -- "${1:-$command}") && break
+  done
+  if [ -z "$command" ]; then
     problem "Launcher: ${1:-mpirun, mpiexec or srun} is not on PATH." "load the module of your MPI."
     return
   fi
@@ -126,6 +126,22 @@ check_back_end() {
     problem "Back end: $abi, for $name, is not installed." \
       "build Sluice again with: meson setup build -Dmpicc=/path/to/this/mpicc"
   fi
+}
+
+# Cray MPICH moves GPU memory with a library of its own, which only some programs are linked to.
+check_gpu_transport() {
+  [ "${MPICH_GPU_SUPPORT_ENABLED-}" = 1 ] || return 0
+  "$mpi_probe" version "$mpi" 2>/dev/null | grep -q 'CRAY MPICH' || return 0
+  case $libraries$inherited_preload in
+    *libmpi_gtl_*) fine "GPU transport: Cray's GTL library is loaded" && return ;;
+  esac
+  case ${CRAY_ACCEL_TARGET-} in
+    amd*) gtl=libmpi_gtl_hsa.so ;;
+    nvidia*) gtl=libmpi_gtl_cuda.so ;;
+    *) gtl='libmpi_gtl_cuda.so (NVIDIA) or libmpi_gtl_hsa.so (AMD)' ;;
+  esac
+  problem "GPU transport: MPICH_GPU_SUPPORT_ENABLED=1 without the GTL library aborts MPI_Init." \
+    "link with a craype-accel module loaded, or preload $gtl from ${CRAY_MPICH_ROOTDIR:-\$CRAY_MPICH_ROOTDIR}/gtl/lib, or set the variable to 0."
 }
 
 check_cuda() {
@@ -184,6 +200,7 @@ run_command() {
   [ -z "$program" ] || check_program "$program"
   check_launcher "$chosen_launcher"
   [ -z "$mpi" ] || check_back_end
+  [ -z "$program" ] || [ -z "$mpi" ] || check_gpu_transport
   check_cuda
   check_shared_memory
   check_locked_memory

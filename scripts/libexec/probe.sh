@@ -40,7 +40,7 @@ in_units() (
 
 choose_mpi() {
   if [ -n "$program" ]; then
-    mpi=$(libraries_of_executable "$(executable_of "$program")" | head -n 1)
+    mpi=$(libraries_of "$(executable_of "$program")" | mpi_libraries_among | head -n 1)
     [ -n "$mpi" ] || fail "$program loads no MPI library. Run: sluice doctor $program"
     return
   fi

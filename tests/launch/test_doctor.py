@@ -51,6 +51,77 @@ def test_a_python_without_mpi4py(sluice, tmp_path):
     assert_problem(result, "cannot import mpi4py", "install mpi4py")
 
 
+def script(path, text):
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("program", ["python3", "job.py"])
+def test_a_python_behind_a_shim(sluice, tmp_path, program):
+    script(tmp_path / "python3", '#!/usr/bin/env bash\nexec /usr/bin/python3 "$@"\n')
+    (tmp_path / "job.py").touch()
+    env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+    result = execute([sluice, "doctor", program], env=env, cwd=tmp_path)
+    assert f"ok       Program: {tmp_path}/python3 loads /usr/lib/" in result.stdout, result
+
+
+@pytest.mark.parametrize("program", ["R", "job.R"])
+def test_r_is_traced_to_its_mpi(sluice, tmp_path, program):
+    (tmp_path / "job.R").touch()
+    result = execute([sluice, "doctor", program], env={"PATH": "/usr/bin:/bin"}, cwd=tmp_path)
+    assert re.search("ok +Program: /usr/bin/R(script)? loads /usr/lib/", result.stdout), result
+    assert "Back end: openmpi" in result.stdout
+
+
+def test_julia_is_asked_for_its_mpi(sluice, mpi, tmp_path):
+    """Debian has no Julia. This one has MPI.jl only in a project."""
+    script(
+        tmp_path / "julia",
+        f'''#!/bin/sh
+        [ -n "$JULIA_PROJECT" ] && echo "$2" | grep -q "using MPI" &&
+        LD_PRELOAD={mpi.library} exec cat /proc/self/maps''',
+    )
+    (tmp_path / "job.jl").touch()
+    command, env = [sluice, "doctor", tmp_path / "job.jl"], {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+    assert_problem(execute(command, env=env), "cannot import MPI.jl", "activate")
+    result = execute(command, env=env | {"JULIA_PROJECT": "."})
+    assert f"julia loads {mpi.library.resolve()}" in result.stdout, result
+
+
+CRAY_MPICH = """#include <string.h>
+void MPIR_Dup_fn(void) {}
+void PMPI_Get_version(void) {}
+void PMPI_Get_library_version(char* text) { strcpy(text, "MPI VERSION : CRAY MPICH version 8.1"); }
+"""
+
+
+def cray_program(folder, *names):
+    """Linked to empty libraries of those names, of which the first answers as Cray MPICH does."""
+    libraries = [folder / name for name in names]
+    for library, source in zip(libraries, [CRAY_MPICH, "", ""]):
+        execute(["gcc", "-shared", "-xc", "-", "-o", library], stdin=source).check()
+    return plain_program(folder, "-Wl,--no-as-needed", *libraries)
+
+
+@pytest.mark.parametrize(
+    "name", ["libmpi_amd.so.12", "libmpi_gnu_123.so.12", "libmpich_gnu_82.so.3", "libmpich_intel.so.3"]
+)
+def test_crays_libraries_are_known(sluice, tmp_path, name):
+    program = cray_program(tmp_path, name, "libmpifort_amd.so.12", "libmpi_gtl_hsa.so.0")
+    result = execute([sluice, "doctor", program], env={"MPICH_GPU_SUPPORT_ENABLED": "1"})
+    assert f"loads {tmp_path / name}\n" in result.stdout, result
+    assert "Back end: mpich" in result.stdout and "ok       GPU transport" in result.stdout
+
+
+def test_crays_gpu_support_without_its_library(sluice, tmp_path):
+    command = [sluice, "doctor", cray_program(tmp_path, "libmpi_cray.so.12")]
+    env = {"MPICH_GPU_SUPPORT_ENABLED": "1", "CRAY_ACCEL_TARGET": "amd_gfx90a"}
+    assert_problem(execute(command, env=env), "aborts MPI_Init", "preload libmpi_gtl_hsa.so from")
+    assert "GTL" not in execute(command).stdout
+    assert "GTL" not in execute([sluice, "doctor", "/usr/bin/python3"], env=env).stdout
+
+
 def test_the_wrong_launcher_is_named_with_the_right_one(sluice, mpi, exchange):
     other = "mpiexec.mpich" if mpi.family == "openmpi" else "mpiexec.openmpi"
     result = execute([sluice, "doctor", f"--launcher={other}", exchange], env=mpi.environment)
