@@ -62,6 +62,9 @@ def test_mistakes_are_named(sluice, arguments, status, complaint):
 def test_version(sluice):
     version = re.search(r"\bversion: '(.*)'", (REPOSITORY / "meson.build").read_text())[1]
     assert execute([sluice, "--version"]).check().stdout == f"sluice (Sluice) {version}\n"
+    for pattern in ("conda/recipe.yaml", f"easybuild/Sluice-{version}-*.eb"):
+        [recipe] = (REPOSITORY / "scripts/packaging").glob(pattern)
+        assert re.search(rf"version(: | = '){version}\b", recipe.read_text())
 
 
 def test_help_and_man_page_cover_the_table(sluice):
