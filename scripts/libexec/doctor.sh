@@ -65,7 +65,7 @@ check_program() {
     fine "Program: $executable loads $mpi"
   elif is_interpreter "$executable"; then
     problem "Program: $executable cannot import $binding." \
-      "install $binding for this $language, or name the $language or activate the environment that has it."
+      "install $binding for this $language, or activate the environment that has it."
   elif grep -q PMPI_Init "$executable"; then
     problem "Program: $executable has its MPI linked into it, out of Sluice's reach." \
       "link it again with the MPI's shared library."
@@ -140,8 +140,9 @@ check_gpu_transport() {
     nvidia*) gtl=libmpi_gtl_cuda.so ;;
     *) gtl='libmpi_gtl_cuda.so (NVIDIA) or libmpi_gtl_hsa.so (AMD)' ;;
   esac
+  gtl="$gtl from ${CRAY_MPICH_ROOTDIR:-\$CRAY_MPICH_ROOTDIR}/gtl/lib"
   problem "GPU transport: MPICH_GPU_SUPPORT_ENABLED=1 without the GTL library aborts MPI_Init." \
-    "link with a craype-accel module loaded, or preload $gtl from ${CRAY_MPICH_ROOTDIR:-\$CRAY_MPICH_ROOTDIR}/gtl/lib, or set the variable to 0."
+    "link with a craype-accel module loaded, or preload $gtl, or set the variable to 0."
 }
 
 check_cuda() {

@@ -1,8 +1,8 @@
 # shellcheck shell=sh
 # Makes a launcher pass Sluice's variables, $names, on to every rank, on every host.
 #
-# keep_LAUNCHER_option amends an option that would drop or replace one of them. forward_with_LAUNCHER
-# then sets $arguments, if the launcher needs more than those amendments and its environment.
+# keep_LAUNCHER_option amends an option that would drop or replace one of them. If those
+# amendments and the environment are not enough, forward_with_LAUNCHER then adds the rest.
 
 # Sets $amended to what the variable holds in the job, and returns whether that is anything.
 value_in_job() {

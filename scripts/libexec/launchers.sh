@@ -2,7 +2,7 @@
 # Tells which launcher a command is, and how it is configured.
 
 # identify_launcher COMMAND [ARGUMENT]...: sets $launcher to its kind, to `other` for one that
-# passes the environment on by itself, or to nothing; and $launcher_path to the file behind its links.
+# passes the environment on by itself, or to nothing; and $launcher_path to its real file.
 identify_launcher() {
   case ${1##*/}:${2-} in
     srun:*) launcher=slurm ;;

@@ -50,7 +50,8 @@ mpi4py.rc.initialize = False
 from mpi4py import MPI
 print(open("/proc/self/maps").read())' ;;
     # Loading the package itself would start the MPI.
-    R) "${1%script}" --slave -e 'name <- basename(find.package(c("Rmpi", "pbdMPI"), quiet = TRUE))[1]' \
+    R) "${1%script}" --slave \
+      -e 'name <- basename(find.package(c("Rmpi", "pbdMPI"), quiet = TRUE))[1]' \
       -e 'dyn.load(system.file("libs", paste0(name, ".so"), package = name))' \
       -e 'writeLines(readLines("/proc/self/maps"))' ;;
     Julia) "$1" -e 'using MPI; foreach(println, eachline("/proc/self/maps"))' ;;

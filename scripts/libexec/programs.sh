@@ -13,5 +13,6 @@ is_binary() {
 }
 
 is_static() {
-  is_binary "$1" && LC_ALL=C ldd -- "$1" 2>&1 | grep -Eq 'not a dynamic executable|statically linked'
+  is_binary "$1" &&
+    LC_ALL=C ldd -- "$1" 2>&1 | grep -Eq 'not a dynamic executable|statically linked'
 }

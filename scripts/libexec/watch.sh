@@ -81,9 +81,18 @@ srun_runs_here() {
   [ -n "${SLURMD_NODENAME-}" ] && { [ "${SLURM_JOB_NUM_NODES-}" = 1 ] || [ -z "$options" ]; }
 }
 
+launch_runs_here() {
+  case $launcher in
+    openmpi | hydra) mpirun_runs_here ;;
+    slurm) srun_runs_here ;;
+    *) return 1 ;;
+  esac
+}
+
 # A container may have a /tmp of its own. Slurm's plugins also take their options from variables.
 may_enter_container() {
-  { printf '%s\n' "$@" && env; } | grep -Eq -e '^(--container|--environment|PYXIS_|_?SLURM_SPANK_)' \
+  { printf '%s\n' "$@" && env; } | grep -Eq \
+    -e '^(--container|--environment|PYXIS_|_?SLURM_SPANK_)' \
     -e '^([^=]*/)?(apptainer|singularity|shifter|sarus|ch-run|enroot|docker|podman(-hpc)?)$'
 }
 
@@ -96,11 +105,7 @@ warn_if_static() {
 
 watch_launch() {
   [ -n "$program" ] || return 0
-  if case $launcher in
-    openmpi | hydra) mpirun_runs_here ;;
-    slurm) srun_runs_here ;;
-    *) false ;;
-  esac && ! may_enter_container "$@"; then
+  if launch_runs_here && ! may_enter_container "$@"; then
     create_witness && watch true "$program"
   else
     warn_if_static "$program"

@@ -78,9 +78,9 @@ def test_julia_is_asked_for_its_mpi(sluice, mpi, tmp_path):
     """Debian has no Julia. This one has MPI.jl only in a project."""
     script(
         tmp_path / "julia",
-        f'''#!/bin/sh
+        f"""#!/bin/sh
         [ -n "$JULIA_PROJECT" ] && echo "$2" | grep -q "using MPI" &&
-        LD_PRELOAD={mpi.library} exec cat /proc/self/maps''',
+        LD_PRELOAD={mpi.library} exec cat /proc/self/maps""",
     )
     (tmp_path / "job.jl").touch()
     command, env = [sluice, "doctor", tmp_path / "job.jl"], {"PATH": f"{tmp_path}:/usr/bin:/bin"}
@@ -105,7 +105,8 @@ def cray_program(folder, *names):
 
 
 @pytest.mark.parametrize(
-    "name", ["libmpi_amd.so.12", "libmpi_gnu_123.so.12", "libmpich_gnu_82.so.3", "libmpich_intel.so.3"]
+    "name",
+    ["libmpi_amd.so.12", "libmpi_gnu_123.so.12", "libmpich_gnu_82.so.3", "libmpich_intel.so.3"],
 )
 def test_crays_libraries_are_known(sluice, tmp_path, name):
     program = cray_program(tmp_path, name, "libmpifort_amd.so.12", "libmpi_gtl_hsa.so.0")

@@ -159,7 +159,14 @@ def test_slurm(sluice, slurm, mpi, exchange, form, env):
 def test_only_a_slurm_job_that_lost_the_preload_is_warned(sluice, slurm, mpi, exchange, tmp_path):
     # The outer srun stands for a batch script: it runs on the allocation's one node.
     on_node = ["salloc", "--quiet", "-n", "2", "srun", "-n", "1", "--overlap"]
-    elsewhere = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs $TMPDIR && exec "$@"', "sh"]
+    elsewhere = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs tmpfs $TMPDIR && exec "$@"',
+        "sh",
+    ]
     for prefix, program, warnings in [
         (on_node, [exchange], 0),
         (on_node, [*LOSE_PRELOAD, exchange], 1),
