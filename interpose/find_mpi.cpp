@@ -1,54 +1,47 @@
 #include "find_mpi.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
+
+#include <atomic>
+
+#include "lookup.hpp"
 
 namespace sluice::front {
 namespace {
 
-// Every MPI defines this, and neither Sluice nor the usual profilers do.
-constexpr const char* kLandmark = "PMPI_Get_version";
-
-// Python loads its MPI outside the global scope, so each loaded library has to be asked.
-void* landmark_in_any_library() {
-  void* program = dlopen(nullptr, RTLD_LAZY);
-  link_map* library = nullptr;
-  dlinfo(program, RTLD_DI_LINKMAP, &library);
-  void* landmark = nullptr;
-  for (; library != nullptr && landmark == nullptr; library = library->l_next) {
-    if (void* handle = dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD)) {
-      landmark = dlsym(handle, kLandmark);
-      dlclose(handle);
-    }
-  }
-  dlclose(program);
-  return landmark;
-}
+std::atomic<void*> chosen_landmark = nullptr;
 
 // An MPI 5 library that was built for its own ABI has the query too, and answers -1.
 bool has_standard_abi(void* handle) {
-  auto* query = reinterpret_cast<int (*)(int*, int*)>(dlsym(handle, "PMPI_Abi_get_version"));
+  auto* query = reinterpret_cast<int (*)(int*, int*)>(lookup(handle, "PMPI_Abi_get_version"));
   int major = -1;
   int minor = -1;
   return query != nullptr && query(&major, &minor) == 0 && major == 1;
 }
 
 const char* abi_of(void* handle) {
-  if (dlsym(handle, "MPIR_Dup_fn") != nullptr) return "mpich";
+  if (lookup(handle, "MPIR_Dup_fn") != nullptr) return "mpich";
   if (has_standard_abi(handle)) return "standard";
-  if (dlsym(handle, "ompi_mpi_comm_world") != nullptr) return "openmpi";
+  if (lookup(handle, "ompi_mpi_comm_world") != nullptr) return "openmpi";
   return nullptr;
 }
 
 }  // namespace
 
-MpiLibrary find_mpi() {
-  void* landmark = dlsym(RTLD_NEXT, kLandmark);
-  if (landmark == nullptr) landmark = landmark_in_any_library();
-  Dl_info place{};
-  if (landmark == nullptr || dladdr(landmark, &place) == 0) return {};
-  void* handle = dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  return {handle, place.dli_fname, abi_of(handle)};
+std::optional<Object> find_mpi() {
+  void* landmark = chosen_landmark;
+  if (landmark == nullptr) landmark = lookup(RTLD_NEXT, kLandmark);
+  if (landmark != nullptr) return object_at(landmark);
+  // Python loads its MPI outside the global scope.
+  return find_object([](const Object& object) { return object.definition(kLandmark) != nullptr; });
+}
+
+MpiLibrary adopt_mpi() {
+  const auto mpi = find_mpi();
+  if (!mpi) return {};
+  void* handle = dlopen(mpi->path, RTLD_LAZY | RTLD_NOLOAD);
+  chosen_landmark = mpi->definition(kLandmark);
+  return {handle, mpi->path, abi_of(handle)};
 }
 
 }  // namespace sluice::front

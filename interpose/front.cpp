@@ -1,9 +1,11 @@
 #include "front.hpp"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdio>
@@ -11,7 +13,9 @@
 #include <cstring>
 
 #include "base/link.hpp"
+#include "bindings.hpp"
 #include "find_mpi.hpp"
+#include "lookup.hpp"
 
 namespace sluice::front {
 namespace {
@@ -29,13 +33,16 @@ bool is_first_rank() {
   return true;
 }
 
-void stand_aside(const char* reason, const char* detail) {
+constexpr const char* kRebuild =
+    "Sluice serves MPI 3 and later in the MPICH, Open MPI and standard ABIs; build it with this "
+    "MPI's mpicc on the PATH";
+
+void stand_aside(const char* reason, const char* detail, const char* cure = kRebuild) {
   if (!is_first_rank()) return;
   std::fprintf(stderr,
                "sluice: cannot serve %s: %s%s.\n"
-               "sluice: Every call is forwarded unsplit. Sluice serves MPI 3 and later in the "
-               "MPICH, Open MPI and standard ABIs; build it with this MPI's mpicc on the PATH.\n",
-               mpi.path, reason, detail);
+               "sluice: Every call is forwarded unsplit. %s.\n",
+               mpi.path, reason, detail, cure);
 }
 
 // Back ends are found relative to this library, so that an installed tree can be moved.
@@ -49,8 +56,38 @@ void* open_back_end() {
   return dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
 }
 
+// The wrapper warns if this file outlives the job.
+void remove_witness() {
+  if (const char* unattached = std::getenv("_SLUICE_UNATTACHED")) unlink(unattached);
+}
+
+// The return address in the code that called Sluice.
+const void* caller() {
+  std::array<void*, 16> frames{};
+  backtrace(frames.data(), frames.size());
+  const Object sluice = this_library();
+  const auto is_own = [&](const void* frame) { return sluice.holds(frame); };
+  // A sanitizer's frame may come first.
+  const auto* const found =
+      std::find_if_not(std::ranges::find_if(frames, is_own), frames.end(), is_own);
+  return found != frames.end() ? *found : nullptr;
+}
+
+// For a process with no MPI: the stub of this PMPI_ name, in whichever library has one.
+void* any_stub(const char* name) {
+  const std::size_t sluice = this_library().place;
+  void* stub = nullptr;
+  find_object([&](const Object& object) {
+    if (object.place <= sluice) return false;
+    stub = object.definition(name);
+    if (stub == nullptr) stub = object.definition(name + 1);
+    return stub != nullptr;
+  });
+  return stub;
+}
+
 void attach() {
-  mpi = find_mpi();
+  mpi = adopt_mpi();
   if (mpi.handle == nullptr) {
     std::fputs(
         "sluice: the program calls MPI but has loaded no MPI library. Link it with its MPI's "
@@ -58,20 +95,31 @@ void attach() {
         stderr);
     std::exit(EXIT_FAILURE);
   }
-  // The wrapper warns if this file outlives the job.
-  if (const char* unattached = std::getenv("_SLUICE_UNATTACHED")) unlink(unattached);
+  remove_witness();
   if (mpi.abi == nullptr) return stand_aside("its ABI is unknown", "");
+  if (const char* tool = tool_that_hides_lookups(mpi.handle)) {
+    return stand_aside("calls could go round Sluice through the dlsym of ", tool,
+                       "Put libsluice.so before that in LD_PRELOAD");
+  }
   void* library = open_back_end();
   if (library == nullptr) return stand_aside("its back end does not load: ", dlerror());
-  const auto bind = reinterpret_cast<decltype(&sluice_bind)>(dlsym(library, "sluice_bind"));
+  const auto bind = reinterpret_cast<decltype(&sluice_bind)>(lookup(library, "sluice_bind"));
   if (const char* missing = bind()) return stand_aside("it lacks ", missing);
-  back_end = reinterpret_cast<decltype(back_end)>(dlsym(library, "sluice_entry"));
-  watcher = reinterpret_cast<decltype(watcher)>(dlsym(library, "sluice_watch"));
+  back_end = reinterpret_cast<decltype(back_end)>(lookup(library, "sluice_entry"));
+  watcher = reinterpret_cast<decltype(watcher)>(lookup(library, "sluice_watch"));
   wanted_scrutiny =
-      reinterpret_cast<decltype(&sluice_scrutiny)>(dlsym(library, "sluice_scrutiny"))();
+      reinterpret_cast<decltype(&sluice_scrutiny)>(lookup(library, "sluice_scrutiny"))();
 }
 
 }  // namespace
+
+void* substitute(const char* name) {
+  // Later calls of a corrected object do not come here, but this one was already on its way.
+  void* function = correct_new_objects() ? substitute_for(caller(), name) : nullptr;
+  if (find_mpi()) return function;
+  remove_witness();
+  return function != nullptr ? function : any_stub(name);
+}
 
 void* resolve(const char* name) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -94,13 +142,14 @@ int watch(const CallRecord& call, void* entry) { return watcher(call, entry); }
 sluice::ThreadNotes* sluice_thread_notes() { return &sluice::front::thread_notes; }
 
 void* sluice_mpi_function(const char* name) {
-  void* own = dlsym(sluice::front::mpi.handle, name);
-  void* next = own != nullptr ? dlsym(RTLD_NEXT, name) : nullptr;
-  dlerror();  // A miss is not the program's error to find.
+  using sluice::front::lookup;
+  void* own = lookup(sluice::front::mpi.handle, name);
+  void* next = own != nullptr ? lookup(RTLD_NEXT, name) : nullptr;
   return next != nullptr ? next : own;
 }
 
 void* sluice_mpi_object(const char* name) {
-  void* global = dlsym(RTLD_DEFAULT, name);
-  return global != nullptr ? global : dlsym(sluice::front::mpi.handle, name);
+  using sluice::front::lookup;
+  void* global = lookup(RTLD_DEFAULT, name);
+  return global != nullptr ? global : lookup(sluice::front::mpi.handle, name);
 }

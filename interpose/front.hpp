@@ -4,12 +4,16 @@
 
 #include <atomic>
 #include <cstddef>
+#include <string_view>
 
 #include "base/record.hpp"
 
 #pragma GCC visibility push(hidden)
 
 namespace sluice::front {
+
+// The stub or profiler that this one call was meant for, or null if it is the MPI's.
+void* substitute(const char* name);
 
 // The function that serves the call of this PMPI_ name in this process.
 void* resolve(const char* name);
@@ -38,14 +42,17 @@ class Slot {
   using Function = int (*)(Words...);
 
   static int first_call(Words... words) {
+    if (void* function = substitute(Name)) return reinterpret_cast<Function>(function)(words...);
     const auto entry = reinterpret_cast<Function>(resolve(Name));
     entry_.store(entry, std::memory_order_relaxed);
     Function target = scrutiny() == Scrutiny::watch ? watched : entry;
     if constexpr (Noted != 0) {
       if (scrutiny() == Scrutiny::note_buffers) target = noted;
     }
-    target_.store(target, std::memory_order_release);
-    return call(words...);
+    // A library that is loaded later may start its stub from a constructor.
+    constexpr bool kStarts = std::string_view(Name).starts_with("PMPI_Init");
+    if (!kStarts) target_.store(target, std::memory_order_release);
+    return target(words...);
   }
 
   // The MPI is reached by a tail call, so after a crash its arguments exist nowhere else.

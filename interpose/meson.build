@@ -7,10 +7,14 @@ export_map = meson.current_source_dir() / 'exports.map'
 private_link_args = ['-static-libstdc++', '-Wl,--version-script=' + export_map]
 system_libraries = [dependency('dl'), dependency('threads')]
 
+find_mpi_sources = files('find_mpi.cpp', 'lookup.cpp', 'object.cpp')
+
 sluice_front = shared_library(
   'sluice',
-  'find_mpi.cpp',
+  'bindings.cpp',
+  'dlsym.cpp',
   'front.cpp',
+  find_mpi_sources,
   custom_target(output: 'front_entries.cpp', command: generate, depend_files: table),
   cpp_args: ['-fno-exceptions', '-fno-semantic-interposition'],
   include_directories: engine_include,

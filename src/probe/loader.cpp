@@ -33,7 +33,7 @@ void* load(const std::string& library, int scope) {
 }
 
 std::string abi() {
-  const char* name = front::find_mpi().abi;
+  const char* name = front::adopt_mpi().abi;
   return name != nullptr ? name : "unknown";
 }
 

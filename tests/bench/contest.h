@@ -27,12 +27,14 @@ static int rank;
 static struct Side bare;
 static struct Side sluice;
 
-static inline struct Side side_in(const char* name, void* library) {
+static inline struct Side side_in(const char* name, void* (*find)(const char*)) {
   struct Side side = {.name = name};
-#define FIND(call) side.call = (__typeof__(&MPI_##call))dlsym(library, "PMPI_" #call);
+#define FIND(call) side.call = (__typeof__(&MPI_##call))find("PMPI_" #call);
   CALLS(FIND)
   return side;
 }
+
+static inline void* first_definition(const char* name) { return dlsym(RTLD_DEFAULT, name); }
 
 static inline void start(int thread_level) {
   int provided;
@@ -43,10 +45,10 @@ static inline void start(int thread_level) {
     MPI_Init_thread(NULL, NULL, thread_level, &provided);
   }
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  Dl_info mpi_library;
-  dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &mpi_library);
-  bare = side_in("bare", dlopen(mpi_library.dli_fname, RTLD_LAZY | RTLD_NOLOAD));
-  sluice = side_in("Sluice", RTLD_DEFAULT);
+  // Only Sluice can tell the way past itself.
+  void* (*past_sluice)(const char*) = first_definition("sluice_mpi_function");
+  bare = side_in("bare", past_sluice ? past_sluice : first_definition);
+  sluice = side_in("Sluice", first_definition);
 }
 
 // Prints and returns the largest value that any rank has.

@@ -1,7 +1,10 @@
 """The Meson build folder under test."""
 
+import hashlib
 import json
+import os
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +18,18 @@ def output_of(*command: str | Path) -> str:
     if done.returncode != 0:
         raise RuntimeError(f"{' '.join(map(str, command))}\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def produce(folder: Path, inputs: Sequence[Path], command: Sequence[str | Path]) -> Path:
+    """Runs a compiler, unless its product is newer than the inputs."""
+    digest = hashlib.sha256(repr(command).encode()).hexdigest()[:8]
+    product = folder / digest / inputs[0].stem
+    if "-shared" in command:
+        product = product.with_suffix(".so")
+    if not product.exists() or max(map(os.path.getmtime, inputs)) > os.path.getmtime(product):
+        product.parent.mkdir(parents=True, exist_ok=True)
+        output_of(*command, "-o", product)
+    return product
 
 
 def exported_symbols(library: Path) -> set[str]:
@@ -38,6 +53,11 @@ class Build:
         """Brings one Ninja target up to date, so that a run compiles only what it uses."""
         output_of("ninja", "-C", self.folder, name)
         return self.folder / name
+
+    def compile(self, *sources: Path, flags: Sequence[str | Path] = ()) -> Path:
+        """Builds a C program that has no MPI; with -shared among the flags, a library."""
+        command = ["gcc", "-O1", "-g", "-fPIC", *sources, *flags, "-ldl"]
+        return produce(self.folder / "programs/serial", sources, command)
 
     @cached_property
     def sanitizer_flags(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -44,6 +45,13 @@ class Result:
     def check(self) -> "Result":
         if not self.ok:
             raise AssertionError(str(self))
+        return self
+
+    def check_failure(self, pattern: str) -> "Result":
+        """The job ended by itself, with an error, and its output matches this expression."""
+        failed = self.returncode != 0 and not self.timed_out
+        if not failed or not re.search(pattern, self.stdout + self.stderr):
+            raise AssertionError(f"expected a failure with /{pattern}/ from:\n{self}")
         return self
 
     def __str__(self) -> str:

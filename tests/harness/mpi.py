@@ -1,6 +1,5 @@
 """One installed MPI: how to build a program for it, and how to start a job on it."""
 
-import hashlib
 import os
 import re
 import shlex
@@ -10,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from .build import Build, exported_symbols, output_of
+from .build import Build, exported_symbols, output_of, produce
 from .job import Result, execute
 from .transport import Transport, read_traffic
 
@@ -106,17 +105,6 @@ class Mpi:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def _produce(self, inputs: Sequence[Path], command: Sequence[str | Path]) -> Path:
-        """Runs a compiler, unless its product is newer than the inputs."""
-        digest = hashlib.sha256(repr(command).encode()).hexdigest()[:8]
-        product = self._products / digest / inputs[0].stem
-        if "-shared" in command:
-            product = product.with_suffix(".so")
-        if not product.exists() or max(map(os.path.getmtime, inputs)) > os.path.getmtime(product):
-            product.parent.mkdir(exist_ok=True)
-            output_of(*command, "-o", product)
-        return product
-
     def compile(self, *sources: Path, flags: Sequence[str | Path] = ()) -> Path:
         """Builds a C, C++ or Fortran program; with -shared among the flags, a library."""
         wrapper, compiler = _LANGUAGES[sources[0].suffix.lower()]
@@ -125,14 +113,14 @@ class Mpi:
         if wrapper == "mpif90":
             options.append(f"-J{self._products}")
         command = [*compiler, *options, *sources, *flags, *self.flags(wrapper)]
-        return self._produce([*sources, *headers], command)
+        return produce(self._products, [*sources, *headers], command)
 
     def link(self, *archives: str, flags: Sequence[str | Path] = ()) -> Path:
         """Links static libraries that Meson builds once per ABI: "tests/x/libx-{abi}.a"."""
         inputs = [self.build.target(archive.format(abi=self.abi)) for archive in archives]
         whole = ["-Wl,--whole-archive", *inputs, "-Wl,--no-whole-archive"]
         options = ["-pthread", *self.build.sanitizer_flags, *flags, *self.flags()]
-        return self._produce(inputs, ["g++", *whole, *options])
+        return produce(self._products, inputs, ["g++", *whole, *options])
 
     @cached_property
     def transport_library(self) -> Path:

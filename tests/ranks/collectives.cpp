@@ -227,10 +227,8 @@ TEST_CASE("at the default limit, a small collective file call gains no message",
     return calls_so_far() - before;
   };
   // The MPI may make calls of its own, and more of them the first time.
-  Dl_info transport{};
-  dladdr(dlsym(RTLD_DEFAULT, "transport_totals"), &transport);
-  void* const past_sluice =
-      dlsym(dlopen(transport.dli_fname, RTLD_LAZY | RTLD_NOLOAD), ("P" + name).c_str());
+  void* const find = dlsym(RTLD_DEFAULT, "sluice_mpi_function");
+  void* const past_sluice = reinterpret_cast<void* (*)(const char*)>(find)(("P" + name).c_str());
   void* const through_sluice = dlsym(RTLD_DEFAULT, name.c_str());
   calls_in(past_sluice);
   const Count usual = calls_in(past_sluice);

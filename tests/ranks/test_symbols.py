@@ -38,9 +38,9 @@ def test_the_transport_watches_every_call_that_moves_data(mpi):
     assert calls(mpi, MOVES_DATA) - exported_symbols(mpi.transport_library) == set()
 
 
-def test_only_mpi_names_and_its_own_are_exported(build):
+def test_only_mpi_names_its_own_and_dlsym_are_exported(build):
     exported = exported_symbols(build.libsluice)
-    assert {name for name in exported if not re.match("P?MPI_|sluice_", name)} == set()
+    assert {name for name in exported if not re.match("P?MPI_|sluice_", name)} == {"dlsym"}
     assert "MPI_Get_version" not in exported  # mpi4py's wheels take it for a loaded MPI.
 
 
@@ -48,6 +48,8 @@ def test_no_mpi_and_no_exception_machinery_is_linked(build):
     needed = re.findall(r"NEEDED +(\S+)", output_of("objdump", "-p", build.libsluice))
     assert "libc.so.6" in needed
     assert [name for name in needed if re.match(r"lib(mpi|unwind|stdc\+\+)", name)] == []
+    # It would hide the newer one that a program brings.
+    assert build.sanitizer_flags or "libgcc_s.so.1" not in needed
 
 
 def test_a_profiler_in_front_sees_the_call_and_one_behind_sees_the_chunks(mpi):

@@ -5,7 +5,7 @@ probe_includes = [engine_include, interpose_include]
 executable(
   'mpi-probe',
   probe_sources['loader'],
-  objects: sluice_front.extract_objects('find_mpi.cpp'),
+  objects: sluice_front.extract_objects(find_mpi_sources),
   include_directories: probe_includes,
   link_args: private_link_args,
   link_with: core,
