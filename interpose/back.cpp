@@ -17,8 +17,7 @@ const char* sluice_bind() {
 
 void* sluice_entry(const char* name) {
   for (const sluice::Export& offered : sluice::exports()) {
-    if (std::strcmp(offered.name, name) != 0) continue;
-    return offered.entry != nullptr ? offered.entry : sluice_mpi_function(name);
+    if (std::strcmp(offered.name, name) == 0) return offered.entry;
   }
   return nullptr;
 }

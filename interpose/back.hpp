@@ -13,7 +13,7 @@ struct Import {
 
 struct Export {
   const char* name;
-  void* entry;  // Null for a call that is only watched.
+  void* entry;
 };
 
 std::span<const Import> imports();

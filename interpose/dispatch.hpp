@@ -10,10 +10,13 @@
 #include "diagnostics/crash.hpp"
 #include "file/calls.hpp"
 #include "file/sharers.hpp"
+#include "lifecycle/callbacks.hpp"
 #include "lifecycle/calls.hpp"
 #include "lifecycle/communicators.hpp"
 #include "mpi/raise.hpp"
 #include "p2p/calls.hpp"
+#include "p2p/truncation.hpp"
+#include "progress/helper_thread.hpp"
 #include "request/calls.hpp"
 #include "rma/calls.hpp"
 #include "triage/small.hpp"
@@ -22,6 +25,60 @@
 namespace sluice {
 
 constexpr bool always(const auto& /*arguments*/) { return true; }
+
+template <class Args>
+int forward_as_it_is(Call<Args> call) {
+  return call.forward();
+}
+
+// Whether the MPI will run an op of the program's from its progress loop.
+constexpr bool defers_own_op(Form form, const auto& call) {
+  if constexpr (requires { call.op, call.comm; }) {
+    return form != Form::blocking && !gpu::is_builtin(call.op);
+  } else {
+    return false;
+  }
+}
+
+// The first half of the fast path. A one-sided transfer waits for nobody, whatever its form.
+template <Form CallForm>
+bool may_go_unwatched(const auto& call) {
+  if constexpr (CallForm == Form::blocking && !requires { call.target_disp; }) {
+    return !blocking_calls_are_watched.load(std::memory_order_relaxed);
+  } else {
+    return !defers_own_op(CallForm, call);
+  }
+}
+
+template <class Args>
+inline constexpr bool kIsPointToPoint = requires(Args call) {
+  call.source;
+}
+|| requires(Args call) { call.dest; };
+
+// Whether the blocking form waits for other ranks in a call that Sluice cannot poll from.
+template <class Args>
+inline constexpr bool kCannotPoll = !kIsPointToPoint<Args> && !requires(Args call) {
+  call.target_disp;
+}
+&&(
+    requires(Args call) { call.comm; } || requires(Args call) { call.win; } ||
+    requires(Args call) { call.file; });
+
+// The MPI objects to a null pointer in its own words, if it gets to see the call.
+template <class Args>
+void require_outputs(const Call<Args>& call) {
+  const bool has_request = call.form != Form::blocking && call.form != Form::begin;
+  if (!lacks_output(call) && !is_missing(call.status) && !(has_request && call.request == nullptr))
+    return;
+  if constexpr (requires {
+                  call.result;
+                  requires !kIsPointToPoint<Args>;
+                }) {
+    if (tracked_count > 0) throw Failure{MPI_ERR_ARG, ""};  // It would object to Sluice's handles.
+  }
+  throw Unsplittable{MPI_ERR_ARG};
+}
 
 Support support(auto* function, auto* plain_function) {
   if (function != nullptr) return Support::native;
@@ -52,6 +109,7 @@ bool needs_no_engine(const Call<Args>& call) {
     if constexpr (requires { call.file; }) {
       if (file::small_calls_lock) return false;
     }
+    if (kIsPointToPoint<Args> && call.form == Form::blocking && program_must_poll()) return false;
     return call.form != Form::planned && can_go_as_it_is(call);
   }
   return false;
@@ -60,7 +118,14 @@ bool needs_no_engine(const Call<Args>& call) {
 template <class Args>
 [[gnu::noinline]] int dispatch(const Call<Args>& call, int (*engine)(Call<Args>),
                                bool has_fast_path) {
+  if (defers_own_op(call.form, call)) note_program_callback();
+  const helper_thread::InsideMpi inside;
   try {
+    require_outputs(call);
+    if (kCannotPoll<Args> && call.form == Form::blocking && program_must_poll()) {
+      poll_now_and_then();
+      warn_if_stranded(call.name);
+    }
     if ((has_fast_path && needs_no_engine(call)) || is_only_checked(call)) return call.forward();
     const InEngine in_engine(call.name);
     return engine(call);

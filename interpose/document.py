@@ -17,7 +17,7 @@ GROUPS = {
     "large_count": "Large counts in calls that move no data",
     "request": "Requests, and objects that they may need",
     "lifecycle": "Communicators, start and end",
-    "": "Forwarded as they are, and exported for the watchdog",
+    "": "Forwarded as they are, and exported because they may wait",
 }
 
 OPENING = """\

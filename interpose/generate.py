@@ -11,9 +11,8 @@ from table import Family, Function, Use, read_families, read_uses
 
 FAMILIES = read_families()
 FUNCTIONS = [function for family in FAMILIES for function in family.functions]
-SERVED = [function for function in FUNCTIONS if function.family.engine]
 USES = read_uses()
-REAL = [Use(function.name, function.signature, True) for function in SERVED] + USES
+REAL = [Use(function.name, function.signature, True) for function in FUNCTIONS] + USES
 
 
 def front_entries() -> Iterator[str]:
@@ -43,11 +42,15 @@ def real_header() -> Iterator[str]:
 def args_header() -> Iterator[str]:
     yield "#pragma once"
     yield '#include "base/int_array.hpp"'
-    yield '#include "mpi/abi.hpp"'
+    yield '#include "mpi/output.hpp"'
     yield "namespace sluice::args {"
-    for family in {family.struct: family for family in FAMILIES if family.engine}.values():
+    for family in {family.struct: family for family in FAMILIES}.values():
         members = " ".join(f"{param.kind.engine} {param.name};" for param in family.params)
         yield f"struct {family.struct} {{ {members} }};"
+        nulls = [f"is_missing(call.{param.name})" for param in family.params if param.is_output]
+        yield f"inline bool lacks_output([[maybe_unused]] const {family.struct}& call) {{"
+        yield f"  return {' || '.join(nulls) or 'false'};"
+        yield "}"
     yield "}"
 
 
@@ -90,17 +93,22 @@ def entry(function: Function) -> Iterator[str]:
     support = f"support(real::{name}, real::{function.plain_name})"
     extra = "".join(f", .{param.name} = {param.name}" for param in function.extra)
     info = f'{{.name = "MPI_{name}", .form = Form::{function.form}, .support = {support}{extra}}}'
+    engine, fast = (family.engine, family.fast) if family.engine else ("forward_as_it_is", "always")
+    result = "p2p::noting_truncation" if family.receives and function.form == "blocking" else ""
+    arguments = packed_arguments(family)
     yield f"[[gnu::noinline]] int engine_{name}({function.signature}) {{"
-    yield f"  return dispatch<args::{family.struct}>("
-    yield f"      {{{info}, {packed_arguments(family)}, forward_{name}}}, {family.engine},"
-    yield f"      {str(bool(family.fast)).lower()});"
+    yield f"  return {result}(dispatch<args::{family.struct}>("
+    yield f"      {{{info}, {arguments}, forward_{name}}}, {engine}, {str(bool(fast)).lower()}));"
     yield "}"
     yield f"int entry_{name}({function.signature}) {{"
     # Every rank must number its persistent collectives, small ones too.
-    if family.fast and function.form != "planned":
+    if fast and function.form != "planned":
         present = f"real::{name} && " if function.optional else ""
-        yield f"  if ({present}{family.fast}({packed_arguments(family)})) [[likely]]"
-        yield f"    return real::{name}({names});"
+        # Those that only supply a missing call are local, and have no engine where the MPI has them.
+        is_local = family.fast == "always"
+        unwatched = "true" if is_local else f"may_go_unwatched<Form::{function.form}>({arguments})"
+        yield f"  if ({present}{unwatched} && {fast}({arguments})) [[likely]]"
+        yield f"    return {result}(real::{name}({names}));"
     yield f"  return engine_{name}({names});"
     yield "}"
 
@@ -110,7 +118,7 @@ def back_entries() -> Iterator[str]:
     yield '#include "dispatch.hpp"'
     yield "namespace sluice {"
     yield "namespace {"
-    for function in SERVED:
+    for function in FUNCTIONS:
         yield from forwarder(function)
         yield from entry(function)
     yield "const Import kImports[] = {"
@@ -121,8 +129,7 @@ def back_entries() -> Iterator[str]:
     yield "const Export kExports[] = {"
     for function in FUNCTIONS:
         name = function.name
-        address = f"reinterpret_cast<void*>(entry_{name})" if function.family.engine else "nullptr"
-        yield f'  {{"PMPI_{name}", {address}}},'
+        yield f'  {{"PMPI_{name}", reinterpret_cast<void*>(entry_{name})}},'
     yield "};"
     yield "}"
     yield "std::span<const Import> imports() { return kImports; }"

@@ -30,6 +30,7 @@ KINDS = {
     "unit": Kind("int", "MPI_Aint", "Count", to_mpi="saturate<{type}>({name})"),
     "counts": array_kind("const int*", "const MPI_Count*"),
     "displs": array_kind("const int*", "const MPI_Aint*"),
+    "status": Kind("MPI_Status*", "MPI_Status*", "MPI_Status*"),
     "aints": array_kind("const MPI_Aint*", "const MPI_Aint*"),
 }
 
@@ -47,6 +48,7 @@ FORMS = {
 class Param:
     kind: Kind
     name: str
+    is_output: bool = False
 
     def type(self, wide: bool) -> str:
         return self.kind.wide if wide else self.kind.plain
@@ -60,6 +62,7 @@ class Family:
     params: list[Param]
     engine: str | None
     fast: str | None
+    receives: bool
     functions: list[Function] = field(default_factory=list)
 
 
@@ -109,9 +112,14 @@ class Use:
     optional: bool
 
 
+def parse_param(text: str) -> Param:
+    spelling, name = text.removeprefix("out ").rsplit(" ", 1)
+    kind = KINDS.get(spelling, Kind(spelling, spelling, spelling))
+    return Param(kind, name, text.startswith("out ") or spelling == "status")
+
+
 def parse_params(text: str) -> list[Param]:
-    pairs = [item.strip().rsplit(" ", 1) for item in text.split(",") if item.strip()]
-    return [Param(KINDS.get(kind, Kind(kind, kind, kind)), name) for kind, name in pairs]
+    return [parse_param(item.strip()) for item in text.split(",") if item.strip()]
 
 
 def inherited_keys(table: configparser.ConfigParser, section: str) -> dict[str, str]:
@@ -125,7 +133,8 @@ def inherited_keys(table: configparser.ConfigParser, section: str) -> dict[str, 
 def read_family(table: configparser.ConfigParser, section: str) -> Family:
     keys = inherited_keys(table, section)
     params = parse_params(keys["params"])
-    family = Family(keys["struct"], params, keys.get("engine"), keys.get("fast"))
+    receives = bool(keys.get("receives"))
+    family = Family(keys["struct"], params, keys.get("engine"), keys.get("fast"), receives)
     has_wide_form = any(param.kind.plain != param.kind.wide for param in family.params)
     for form, added in FORMS.items():
         has_status = form == "blocking" and "status" in keys

@@ -7,10 +7,13 @@ settings_header = custom_target(
 )
 
 # The files share their headers, so as one unit they build several times faster.
-one_unit = ['unity=on', 'unity_size=100']
+one_unit = ['unity=on', 'unity_size=200']
 
 # In one unit, GCC takes the lambdas in coroutine frames for a leak of local types from a header.
 engine_args = cxx.get_id() == 'gcc' ? ['-Wno-subobject-linkage'] : []
+
+# Test builds assert the locking rule.
+engine_args += get_option('tests').enabled() ? [] : ['-DNDEBUG']
 
 # What knows nothing of MPI: built once, and tested without ranks. libunwind is loaded only when
 # a backtrace is due, so only its header is needed here.
@@ -44,11 +47,15 @@ probe_sources = {
 
 engine_sources = [settings_header] + files(
   'collective/broadcast.cpp',
+  'collective/move_directly.cpp',
+  'collective/move_round_ring.cpp',
   'collective/movement.cpp',
+  'collective/mover.cpp',
   'collective/reduction.cpp',
   'collective/reduction_calls.cpp',
   'collective/schedule.cpp',
   'collective/side.cpp',
+  'collective/swap_pairwise.cpp',
   'comm/channels.cpp',
   'comm/communicator.cpp',
   'comm/once.cpp',
@@ -83,9 +90,10 @@ engine_sources = [settings_header] + files(
   'gpu/pool.cpp',
   'gpu/stage.cpp',
   'lifecycle/agreement.cpp',
+  'lifecycle/callbacks.cpp',
   'lifecycle/calls.cpp',
   'lifecycle/communicators.cpp',
-  'lifecycle/parting.cpp',
+  'lifecycle/shutdown.cpp',
   'mpi/failure.cpp',
   'mpi/library.cpp',
   'mpi/raise.cpp',
@@ -93,22 +101,33 @@ engine_sources = [settings_header] + files(
   'p2p/calls.cpp',
   'p2p/exchange.cpp',
   'p2p/incoming.cpp',
+  'p2p/listener.cpp',
   'p2p/outgoing.cpp',
   'p2p/partitioned.cpp',
   'p2p/probe.cpp',
+  'p2p/truncation.cpp',
   'progress/async.cpp',
+  'progress/helper_thread.cpp',
+  'progress/lock.cpp',
+  'progress/pending.cpp',
   'progress/scheduler.cpp',
+  'progress/signal.cpp',
   'request/batch.cpp',
   'request/calls.cpp',
   'request/operation.cpp',
   'request/pin.cpp',
+  'rma/backlog.cpp',
   'rma/calls.cpp',
   'rma/epochs.cpp',
   'rma/mirror.cpp',
+  'rma/mirrored_target.cpp',
+  'rma/origin.cpp',
+  'rma/target.cpp',
   'rma/transfer.cpp',
   'rma/window.cpp',
   'transfer/channel.cpp',
-  'transfer/offers.cpp',
-  'transfer/stream.cpp',
+  'transfer/inbox.cpp',
+  'transfer/outbox.cpp',
+  'transfer/route.cpp',
   'wrapped/repair.cpp',
 )

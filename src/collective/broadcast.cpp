@@ -1,6 +1,7 @@
 // A blocking broadcast within one group is the MPI's own, a chunk at a time. The other forms cannot
 // make further calls on the communicator, and use a pipelined tree, as long strided data does.
 #include "collective/calls.hpp"
+#include "collective/mover.hpp"
 #include "collective/pipeline.hpp"
 #include "log/say.hpp"
 
@@ -37,8 +38,9 @@ class Broadcast final : public Schedule {
 
 // Scattered data is packed, so that all ranks pass the same count and type: Open MPI cuts a
 // broadcast into segments by them.
-int broadcast_in_chunks(Call<args::Bcast> call, const Block& data, const Communicator& comm) {
-  log_split(call.name, data.size(), comm.limit());
+int broadcast_in_chunks(Call<args::Bcast> call, const Block& data, const Context& context) {
+  const Communicator& comm = *context.communicator;
+  log_split(call.name, data.size(), context.limit);
   const bool is_root = comm.shape.is_root(call.root);
   const bool is_copied = !data.is_dense() || gpu::must_stage(data, gpu::Path::ordinary);
   const Count chunk_size = agreed_chunk(comm, Work::transfer, gpu::is_on_device(data));
@@ -88,7 +90,7 @@ int broadcast(Call<args::Bcast> call) {
     }
     if (gpu::must_stage(data, gpu::Path::ordinary)) log_staged(call.name, data.size());
     if (call.form == Form::blocking && !comm.shape.is_inter && !is_better_unpacked(data, comm)) {
-      return broadcast_in_chunks(call, data, comm);
+      return broadcast_in_chunks(call, data, context);
     }
     call.count = 0;
     return std::make_shared<Broadcast>(call, std::move(context), data, call.root)->run(call);

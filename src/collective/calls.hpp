@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collective/movement.hpp"
+#include "collective/wrapping.hpp"
 
 namespace sluice::collective {
 
@@ -42,6 +43,9 @@ int move_pieces(Call<Args>& call, auto describe) {
     const Call<Args> original = call;
     const auto movement = std::make_shared<Movement>(call, context);
     movement->is_in_place = call.sendbuf == MPI_IN_PLACE || call.recvbuf == MPI_IN_PLACE;
+    const Wrapped wrapped = wrapped_displacements<Args>(call);
+    movement->out.has_wrapped = wrapped.sent;
+    movement->in.has_wrapped = wrapped.received;
     describe(*movement, movement->shape());
     movement->extract_large_pieces();
     return context.is_small && !movement->stages() ? original.forward() : movement->run(call);
@@ -104,6 +108,7 @@ template <class Args>
 int move_among_neighbors(Call<Args>& call, auto sends) {
   return move_pieces(call, [&](Movement& movement, const Shape& /*shape*/) {
     require(!movement.is_in_place, MPI_ERR_BUFFER);
+    movement.pattern = Movement::Pattern::neighbors;
     const Neighbors neighbors = Neighbors::of(call.comm);
     sends(movement, call, neighbors.destinations);
     receives_each(movement, call, neighbors.sources);

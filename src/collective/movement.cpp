@@ -1,22 +1,9 @@
 #include "collective/movement.hpp"
 
-#include <algorithm>
-#include <deque>
-
 #include "log/say.hpp"
 #include "mpi/quirks.hpp"
 
 namespace sluice::collective {
-namespace {
-
-constexpr std::size_t kPartnersAtOnce = 8;
-
-// A refused piece has a length but no data.
-Block segment_of(const Piece& piece, Chunks::Range range) {
-  return piece.data.count != 0 ? slice(piece.data, range.first, range.last) : Block{};
-}
-
-}  // namespace
 
 void Movement::extract_large_pieces() {
   try {
@@ -47,10 +34,11 @@ void Movement::extract_large_pieces() {
 
 Count Movement::smallest_large_piece() const {
   if (call.support == Support::none) return 1;
-  if (pattern != Pattern::ring) return (limits().limit + shape().ranks() - 1) / shape().ranks();
+  if (pattern == Pattern::neighbors) return limit_;
+  if (pattern != Pattern::ring) return (limit_ + shape().ranks() - 1) / shape().ranks();
   Count total = 0;
   for (const Piece& piece : in.pieces) total += piece.bytes;
-  return total >= limits().limit ? 1 : kHuge;
+  return total >= limit_ ? 1 : kHuge;
 }
 
 bool Movement::is_moved(const Piece& piece) const {
@@ -82,110 +70,22 @@ void Movement::real_call_completed(const MPI_Status& /*status*/) { in.drain_boun
 
 Task Movement::transfer() {
   outcome_ = refusal_;
-  if (pattern == Pattern::swap) {
-    co_await swap_each();
-  } else if (pattern == Pattern::ring) {
-    co_await pass_round();
+  const Mover mover(*communicator_, route_);
+  if (pattern == Pattern::ring) {
+    co_await move_round_ring(mover, out.pieces, in.pieces);
+  } else if (pattern == Pattern::swap) {
+    co_await swap_pairwise(mover, moved_pieces(in));
   } else {
-    std::vector<const Piece*> sent = in_rounds(out, -1, 1);
-    std::vector<const Piece*> received = in_rounds(in, 1, -1);
-    if (!sent.empty() && !received.empty() && copy_own_piece(*sent[0], *received[0])) {
-      sent.erase(sent.begin());
-      received.erase(received.begin());
-    }
-    const Task receiving = move_each(std::move(received), &Route::receive);
-    co_await move_each(std::move(sent), &Route::send);
-    co_await receiving;
+    co_await move_directly(mover, moved_pieces(out), moved_pieces(in));
   }
 }
 
-// Sorts by a round that both ends of a piece compute alike, from their ranks and the given signs.
-// Then ranks can work on a few pieces at a time without waiting for each other in a cycle.
-std::vector<const Piece*> Movement::in_rounds(const Side& side, int own_sign, int peer_sign) const {
-  const Channel& channel = *communicator_->channel;
-  const auto round = [&](const Piece* piece) {
-    const Count sum = Count{own_sign} * channel.rank + Count{peer_sign} * peer(piece->partner.rank);
-    return std::pair((sum + channel.size) % channel.size, piece->partner.edge);
-  };
-  std::vector<const Piece*> pieces;
+Pieces Movement::moved_pieces(const Side& side) const {
+  Pieces pieces;
   for (const Piece& piece : side.pieces) {
     if (is_moved(piece)) pieces.push_back(&piece);
   }
-  std::sort(pieces.begin(), pieces.end(),
-            [&](const Piece* left, const Piece* right) { return round(left) < round(right); });
   return pieces;
-}
-
-// A message to oneself is slower than a copy, but knows about GPUs and lengths that differ.
-bool Movement::copy_own_piece(const Piece& from, const Piece& to) const {
-  const auto is_own_on_host = [&](const Piece& piece) {
-    return peer(piece.partner.rank) == communicator_->channel->rank &&
-           !gpu::is_on_device(piece.data);
-  };
-  if (!is_own_on_host(from) || !is_own_on_host(to) || from.partner.edge != to.partner.edge ||
-      from.data.size() != to.data.size()) {
-    return false;
-  }
-  if (to.data.size() > 0) gpu::copy(from.data, to.data);
-  return true;
-}
-
-Task Movement::move_each(std::vector<const Piece*> pieces, Step step) {
-  std::deque<Task> window;
-  for (const Piece* piece : pieces) {
-    if (window.size() == kPartnersAtOnce) {
-      co_await window.front();
-      window.pop_front();
-    }
-    window.push_back((route_.*step)(peer(piece->partner.rank), piece->data, piece->partner.edge));
-  }
-  for (const Task& task : window) co_await task;
-}
-
-Task Movement::swap_each() {
-  const std::vector<const Piece*> pieces = in_rounds(in, 1, 1);
-  for (const Piece* piece : pieces) {
-    const int partner = peer(piece->partner.rank);
-    for (const Chunks::Range range : Chunks(piece->bytes, kSegment)) {
-      const Block segment = segment_of(*piece, range);
-      const Scratch copy = gpu::copy_of(segment);
-      co_await route_.exchange(partner, copy.block(), partner, segment);
-    }
-  }
-}
-
-// Each rank passes on its own piece, and then each segment as soon as it has come in.
-Task Movement::pass_round() {
-  const int size = shape().size;
-  const int rank = shape().rank;
-  if (!out.pieces.empty() && !copy_own_piece(out.pieces[0], in.pieces[rank])) {
-    co_await route_.exchange(peer(rank), out.pieces[0].data, peer(rank), in.pieces[rank].data);
-  }
-  Count received = 0;
-  const Task receiving = receive_round(received);
-  Count passed_on = 0;
-  for (int step = 0; step < size - 1; ++step) {
-    const Piece& piece = in.pieces[(rank - step + size) % size];
-    for (const Chunks::Range range : Chunks(piece.bytes, kSegment)) {
-      if (step > 0) ++passed_on;
-      co_await Until([&] { return received >= passed_on || receiving.done(); });
-      receiving.rethrow_error();
-      co_await route_.send(peer((rank + 1) % size), segment_of(piece, range));
-    }
-  }
-  co_await receiving;
-}
-
-Task Movement::receive_round(Count& received) {
-  const int size = shape().size;
-  const int previous = (shape().rank + size - 1) % size;
-  for (int step = 0; step < size - 1; ++step) {
-    const Piece& piece = in.pieces[(previous - step + size) % size];
-    for (const Chunks::Range range : Chunks(piece.bytes, kSegment)) {
-      co_await route_.receive(peer(previous), segment_of(piece, range));
-      ++received;
-    }
-  }
 }
 
 }  // namespace sluice::collective

@@ -1,7 +1,8 @@
 // Every collective that only moves pieces: the gathers, scatters, all-to-alls and their neighbour
-// forms. Large pieces go straight from buffer to buffer, as an MPI's own algorithms send them.
+// forms. This sorts the pieces into small and large, and picks the method for the large ones.
 #pragma once
 
+#include "collective/mover.hpp"
 #include "collective/schedule.hpp"
 #include "collective/side.hpp"
 
@@ -10,9 +11,10 @@ namespace sluice::collective {
 class Movement final : public Schedule {
  public:
   enum class Pattern {
-    direct,  // Each large piece goes to its partner.
-    swap,    // An all-to-all in place: `in` is also what is sent.
-    ring,    // An allgather in one group: every piece is passed round, if their total is large.
+    direct,     // Each large piece goes to its partner.
+    neighbors,  // The same, where the MPI would merge no pieces.
+    swap,       // An all-to-all in place: `in` is also what is sent.
+    ring,       // An allgather in one group: every piece is passed round, if their total is large.
   };
 
   Movement(const CallInfo& its_call, Context context)
@@ -35,8 +37,6 @@ class Movement final : public Schedule {
   bool is_in_place = false;
 
  private:
-  using Step = Task (Route::*)(int, Block, int) const;
-
   [[nodiscard]] Count smallest_large_piece() const;
   [[nodiscard]] bool is_moved(const Piece& piece) const;
   [[nodiscard]] Count bytes_to_move() const override;
@@ -45,12 +45,7 @@ class Movement final : public Schedule {
   void real_call_completed(const MPI_Status& status) override;
   Task transfer() override;
 
-  std::vector<const Piece*> in_rounds(const Side& side, int own_sign, int peer_sign) const;
-  [[nodiscard]] bool copy_own_piece(const Piece& from, const Piece& to) const;
-  Task move_each(std::vector<const Piece*> pieces, Step step);
-  Task swap_each();
-  Task pass_round();
-  Task receive_round(Count& received);
+  [[nodiscard]] Pieces moved_pieces(const Side& side) const;
 
   Failure refusal_;
 };

@@ -57,7 +57,7 @@ Task Reduction::fold() {
   for (const Count child : node.children) {
     void* const higher = workspace_other_than(partial_);
     co_await route_.receive(member(narrow(child)), run_at(higher));
-    combine(partial_, higher);
+    co_await combine(partial_, higher);
     partial_ = higher;
   }
   if (node.parent) {
@@ -79,7 +79,7 @@ Task Reduction::accumulate_prefix() {
       co_await route_.send(member(narrow(rank + step)), run_at(own));
     }
     co_await receiving;
-    if (rank >= step) combine(lower, own);
+    if (rank >= step) co_await combine(lower, own);
   }
 }
 
@@ -147,10 +147,12 @@ void* Reduction::workspace_other_than(const void* vector) {
   return workspace->vector();
 }
 
-void Reduction::combine(const void* left, void* right_and_result) const {
-  if (outcome_.error != MPI_SUCCESS) return;
-  check(real::Reduce_local(left, right_and_result, narrow(run_items()), operands_.type,
-                           operands_.op));
+Task Reduction::combine(const void* left, void* right_and_result) const {
+  if (outcome_.error != MPI_SUCCESS) co_return;
+  co_await Unlocked([&] {
+    pass_on(real::Reduce_local(left, right_and_result, narrow(run_items()), operands_.type,
+                               operands_.op));
+  });
 }
 
 }  // namespace sluice::collective

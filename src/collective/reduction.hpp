@@ -41,7 +41,7 @@ class Reduction final : public Schedule {
   [[nodiscard]] void* run_output() const { return operands_.at(operands_.output, run_.first); }
   void* move_to_workspace();
   void* workspace_other_than(const void* vector);
-  void combine(const void* left, void* right_and_result) const;
+  Task combine(const void* left, void* right_and_result) const;
 
   Operands operands_;
   Goal goal_;

@@ -17,8 +17,8 @@ struct Role {
 };
 
 Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
-  require(call.op != MPI_OP_NULL, MPI_ERR_OP);
-  require(call.type != MPI_DATATYPE_NULL, MPI_ERR_TYPE);
+  require(looks_valid(call.op, MPI_OP_NULL), MPI_ERR_OP);
+  require(looks_valid(call.type, MPI_DATATYPE_NULL), MPI_ERR_TYPE);
   require(bytes_of(count, call.type) != kHuge, MPI_ERR_COUNT);
   const bool is_in_place = role.contributes && call.sendbuf == MPI_IN_PLACE;
   const Span sent =
@@ -54,7 +54,7 @@ bool mpi_reduces_safely(MPI_Datatype type, MPI_Op op) {
 
 bool can_use_real_chunks(const auto& call, const Communicator& comm) {
   return call.form == Form::blocking && !comm.shape.is_inter &&
-         size_of(call.type) <= comm.limit() && mpi_reduces_safely(call.type, call.op);
+         size_of(call.type) <= comm.limits().least_limit && mpi_reduces_safely(call.type, call.op);
 }
 
 // Points the buffers of a call over `items` of the operands to shadows, where they need them.
@@ -102,8 +102,9 @@ int reduce_in_chunks(const Call<Args>& call, const Operands& operands, Count chu
   return pipeline.finish();
 }
 
-Count chunk_for(const auto& call, const Operands& operands, const Communicator& comm) {
-  return agreed_chunk(comm, Work::reduction, note_split(call, operands, comm.limit()));
+Count chunk_for(const auto& call, const Operands& operands, const Context& context) {
+  return agreed_chunk(*context.communicator, Work::reduction,
+                      note_split(call, operands, context.limit));
 }
 
 // The calls with one count. `root` matters for Goal::root alone.
@@ -121,7 +122,8 @@ int reduce_vector(Call<Args> call, Goal goal, int root = 0) {
     const Operands operands = operands_of(call, repair, count, role);
     if (context.is_small) return forward_small(call, operands);
     if (can_use_real_chunks(call, comm)) {
-      return reduce_in_chunks(call, operands, chunk_for(call, operands, comm));
+      call.exceeds_gpu_limit = false;  // The chunks keep to it.
+      return reduce_in_chunks(call, operands, chunk_for(call, operands, context));
     }
     call.count = 0;
     return std::make_shared<Reduction>(call, std::move(context), operands, goal, root)->run(call);
@@ -129,8 +131,9 @@ int reduce_vector(Call<Args> call, Goal goal, int root = 0) {
 }
 
 // Each share is reduced to its owner. In place, its input may overlap its output.
-int reduce_shares_in_chunks(const auto& call, const Operands& operands, const Communicator& comm) {
-  const Count chunk = chunk_for(call, operands, comm);
+int reduce_shares_in_chunks(const auto& call, const Operands& operands, const Context& context) {
+  const Communicator& comm = *context.communicator;
+  const Count chunk = chunk_for(call, operands, context);
   std::optional<Workspace> workspace;
   if (operands.input == operands.output) workspace.emplace(operands, operands.run_length(chunk));
   Pacer pacer(comm.handle);
@@ -184,9 +187,10 @@ int reduce_into_shares(Call<Args> call) {
 
     // A small call gets here when its counts have to be narrowed.
     const Count bytes = bytes_of(operands.count, call.type);
-    const bool is_left_to_mpi = call.support != Support::none && bytes < comm.limit();
+    const bool is_left_to_mpi = call.support != Support::none && bytes < context.limit;
     if (!is_left_to_mpi && can_use_real_chunks(call, comm)) {
-      return reduce_shares_in_chunks(call, operands, comm);
+      call.exceeds_gpu_limit = false;
+      return reduce_shares_in_chunks(call, operands, context);
     }
     std::vector<int> remaining(comm.shape.size);
     for (std::size_t rank = 0; is_left_to_mpi && rank < remaining.size(); ++rank) {
@@ -227,12 +231,13 @@ int barrier(Call<args::Barrier> call) {
   });
 }
 
-// It moves nothing between ranks, so it is split only to keep its ints from wrapping, or to stage.
 int reduce_local(Call<args::ReduceLocal> call) {
-  if (weight(call) <= INT_MAX && !gpu::may_need_staging(call)) return call.forward();
+  const Decision decision = decide(call, {}, false);
+  if (!decision.is_split && !gpu::may_need_staging(call)) return call.forward();
   Repair repair(call);
   const Count count = repair.count(call.count);
   const Operands operands = operands_of(call, repair, count, {true, count});
+  if (decision.is_split) log_split(call.name, bytes_of(count, call.type), decision.limit);
   for (const auto [first, last] : operands.runs(Limits().chunk(Work::transfer))) {
     call.sendbuf = operands.at(operands.input, first);
     call.recvbuf = operands.at(operands.output, first);

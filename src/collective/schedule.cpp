@@ -7,26 +7,24 @@ namespace sluice::collective {
 
 Schedule::Schedule(const CallInfo& its_call, Context context)
     : Relay(its_call, std::move(context.communicator)),
-      route_(*communicator_->channel, context.key, outcome_) {
+      route_(*communicator_->channel, context.key, outcome_),
+      limit_(context.limit) {
   shadows = gpu::Shadows(context.path);
 }
 
 void Schedule::begin() {
-  Relay::begin();
   const Count bytes = bytes_to_move();
   if (bytes < 0) return;
-  log_split(call.name, bytes, limits().limit);
+  log_split(call.name, bytes, limit_);
   attend(call.form == Form::planned ? transfer() : transfer_in_call_order());
 }
 
 Task Schedule::transfer_in_call_order() {
-  Communicator& comm = *communicator_;
-  const std::uint64_t place = comm.schedules_started++;
-  co_await Until([&] { return comm.schedules_finished == place; });
-  const Task transfers = transfer();
-  co_await Until([&] { return transfers.done(); });
-  ++comm.schedules_finished;
-  transfers.rethrow_error();
+  // Its end, however that comes, wakes the next.
+  const auto ended = std::make_shared<Signal>();
+  const std::weak_ptr<Signal> previous = std::exchange(communicator_->last_schedule, ended);
+  if (Signal* const running = previous.lock().get()) co_await running->next();
+  co_await transfer();
 }
 
 Task Schedule::spread(Block data, int root) {

@@ -12,7 +12,7 @@ namespace {
 bool is_small_piece(const Piece& piece) { return !piece.is_large && piece.bytes > 0; }
 
 Count checked_bytes(Count count, MPI_Datatype type) {
-  require(count == 0 || type != MPI_DATATYPE_NULL, MPI_ERR_TYPE);
+  require(count == 0 || looks_valid(type, MPI_DATATYPE_NULL), MPI_ERR_TYPE);
   const Count bytes = bytes_of(count, type);
   require(bytes != kHuge, MPI_ERR_COUNT);
   return bytes;
@@ -31,7 +31,7 @@ void Side::spaced(void*& buffer, Count& count, MPI_Datatype type, const Partners
 void Side::varying(void*& buffer, IntArray& counts, IntArray& displacements, MPI_Datatype& type,
                    const Partners& partners) {
   type_ = &type;
-  if (!partners.empty() && type != MPI_DATATYPE_NULL) unit_ = extent_of(type);
+  if (!partners.empty() && looks_valid(type, MPI_DATATYPE_NULL)) unit_ = extent_of(type);
   add_varying_pieces(buffer, counts, displacements, type, partners);
 }
 
@@ -61,18 +61,16 @@ void Side::add_varying_pieces(void*& buffer, IntArray& counts, IntArray& displac
   buffer_ = &buffer;
   counts_ = &counts;
   displacements_ = &displacements;
-  std::vector<Count> starts;
-  std::vector<Count> lengths;
+  if (has_wrapped) repair_->mends_displacements();
+  Count sum = 0;
   for (int i = 0; i < std::ssize(partners); ++i) {
     const Count count = repair_->count(counts[i]);
     MPI_Datatype type = type_at(types, i);
-    pieces.push_back({partners[i], count, 0, type, checked_bytes(count, type)});
-    starts.push_back(displacements[i]);
-    lengths.push_back(types_ != nullptr && count > 0 ? count * extent_of(type) : count);
-  }
-  repair_->displacements(starts, lengths);
-  for (std::size_t i = 0; i < pieces.size(); ++i) {
-    if (pieces[i].bytes > 0) pieces[i].offset = starts[i] * unit_;
+    Piece& piece =
+        pieces.emplace_back(Piece{partners[i], count, 0, type, checked_bytes(count, type)});
+    if (piece.bytes == 0) continue;
+    piece.offset = has_wrapped ? sum : displacements[i] * unit_;
+    if (has_wrapped) sum += count * extent_of(type);
   }
   declare_buffer();
 }

@@ -57,6 +57,9 @@ class Side {
 
   std::vector<Piece> pieces;
 
+  // Set before varying(), to have the running sum stand in for the displacements.
+  bool has_wrapped = false;
+
  private:
   void add_equal_pieces(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners,
                         bool is_spaced);

@@ -1,15 +1,18 @@
 // The open channels of this process. The engine runs while there is any.
 #pragma once
 
+#include <chrono>
 #include <memory>
-#include <string>
+#include <vector>
 
 #include "transfer/channel.hpp"
 
 namespace sluice {
 
-// Under the Lock. `limit` is what the ranks agreed, even if the channel only checks.
-void add_channel(const std::shared_ptr<Channel>& channel, Count limit, bool is_world);
+// Under the Lock. A channel that only checks has no limits of its own, so they come separately.
+void add_channel(const std::shared_ptr<Channel>& channel, const Limits& limits, bool is_world);
+
+std::vector<std::shared_ptr<Channel>> open_channels();
 
 // Null outside Init and Finalize.
 std::shared_ptr<Channel> world_channel();
@@ -24,18 +27,15 @@ Count widest_limit();
 
 bool any_channel_is_open();
 
-// Before a call in which no driver runs: sends the tails that are still owed. The wait is bounded,
-// as their receives may come only after that call.
+// Before a call in which no rounds run: completes the sends that the program no longer waits for.
+// The wait is bounded, as their receives may come only after that call.
 void flush_sends(std::chrono::milliseconds patience);
+
+// Lets the world's channel close like any other.
+void release_world_channel();
 
 // Call without the Lock, and not from a hook.
 void close_unused_channels();
-
-// At Finalize: delivers what some receive still wants, and drops the rest.
-void drain_channels();
-
-// After Finalize: restarts the driver for the channels that outlive the world.
-void keep_serving_sessions();
 
 Key random_key();
 

@@ -52,9 +52,16 @@ std::shared_ptr<Communicator> forget(MPI_Comm handle) {
   return entry ? std::move(entry.mapped()) : nullptr;
 }
 
-void forget_world_communicators() {
+std::shared_ptr<Communicator> recall_by_key(const Channel& channel, Key key) {
+  for (const auto& [handle, communicator] : registry()) {
+    if (communicator->channel.get() == &channel && communicator->key == key) return communicator;
+  }
+  return nullptr;
+}
+
+void forget_communicators(Lifetime lifetime) {
   std::erase_if(registry(),
-                [](const auto& entry) { return !entry.second->channel->is_of_session; });
+                [&](const auto& entry) { return entry.second->channel->lifetime == lifetime; });
 }
 
 std::shared_ptr<Communicator> communicator_for(const char* call, MPI_Comm handle, bool is_large) {

@@ -40,11 +40,14 @@ class Communicator : Immovable {
   int peer(int rank) { return (remote_ ? *remote_ : *local_)[rank]; }
   int member(int rank) { return (*local_)[rank]; }
 
-  [[nodiscard]] Count limit() const { return channel->limits.limit; }
+  [[nodiscard]] const Limits& limits() const { return channel->limits; }
 
   // For a new communicator or persistent collective. Siblings from one split share a key, which
   // is harmless: they share no process.
   Key next_key() { return mix(key, ++keys_made_); }
+
+  // The same where only some of the ranks take part, which know each other by `subset`.
+  Key next_key_among(Key subset) { return mix(mix(key, subset), ++keys_made_among_[subset]); }
 
   MPI_Comm handle;
   const std::shared_ptr<Channel> channel;
@@ -52,13 +55,15 @@ class Communicator : Immovable {
   Shape shape;
 
   int open_sends = 0;
-  std::uint64_t schedules_started = 0;
-  std::uint64_t schedules_finished = 0;
+  int probes_under_way = 0;  // Sluice's own, for which MPI_Comm_free has to wait.
+  std::atomic<bool> is_freed_by_program = false;
+  std::weak_ptr<Signal> last_schedule;  // Raised when that ends.
   // By whether this rank sends, the peer and the tag.
   std::map<std::tuple<bool, int, int>, std::uint64_t> partitioned_pairs;
 
  private:
   std::uint64_t keys_made_ = 0;
+  std::unordered_map<Key, std::uint64_t> keys_made_among_;
   std::optional<RankMap> local_;
   std::optional<RankMap> remote_;
 };
@@ -69,8 +74,10 @@ void remember(MPI_Comm handle, std::shared_ptr<Channel> channel, Key key);
 std::shared_ptr<Communicator> recall(MPI_Comm handle);
 std::shared_ptr<Communicator> forget(MPI_Comm handle);
 
-// At Finalize. Those of sessions live on.
-void forget_world_communicators();
+std::shared_ptr<Communicator> recall_by_key(const Channel& channel, Key key);
+
+// Those that the program has not freed by the end.
+void forget_communicators(Lifetime lifetime);
 
 // Opened. Throws Unsplittable if it is unknown, after a warning if that leaves a large call whole.
 std::shared_ptr<Communicator> communicator_for(const char* call, MPI_Comm handle, bool is_large);

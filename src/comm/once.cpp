@@ -24,20 +24,18 @@ bool is_new_here(Key topic) {
 }
 
 // Serves the claims of other ranks meanwhile.
-void wait_on(Channel& world, std::chrono::milliseconds longest, auto is_over) {
+void wait_for(std::chrono::milliseconds longest, auto is_over) {
   const Deadline deadline(longest);
-  progress_until_locked([&] {
-    world.read_inbox();
-    return is_over() || deadline.has_passed();
-  });
+  progress_until_locked([&] { return is_over() || deadline.has_passed(); });
 }
 
 bool wins_floor(Channel& world, Key topic) {
   {
     const Lock lock;
+    world.listen();
     world.post(0, {.kind = Notice::Kind::claim, .id = topic});
   }
-  wait_on(world, kVerdictPatience, [&] { return world.verdicts.contains(topic); });
+  wait_for(kVerdictPatience, [&] { return world.verdicts.contains(topic); });
   const Lock lock;
   return world.verdicts.try_emplace(topic, true).first->second;
 }
@@ -55,7 +53,7 @@ void say_once(std::string_view call, std::string_view topic, std::string_view me
   if (lines.empty()) return;
   const auto world = world_channel();
   if (!world || wins_floor(*world, key)) say(lines);
-  if (world) wait_on(*world, kTimeToBeHeard, [] { return false; });
+  if (world) wait_for(kTimeToBeHeard, [] { return false; });
 }
 
 }  // namespace sluice

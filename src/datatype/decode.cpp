@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
+#include <deque>
 #include <optional>
 #include <unordered_map>
 
@@ -61,7 +63,11 @@ class Recipe : Immovable {
                                         integers_.data(), addresses_.data(), types.data()));
   }
 
-  ~Recipe() { std::for_each(types.begin(), types.end(), free_if_derived); }
+  ~Recipe() {
+    for (MPI_Datatype type : types) {
+      if (type != MPI_DATATYPE_NULL) free_if_derived(type);
+    }
+  }
 
   Count integer() { return integers_[next_integer_++]; }
   Count count() { return large_counts_.empty() ? integer() : large_counts_[next_large_++]; }
@@ -73,7 +79,7 @@ class Recipe : Immovable {
     return values;
   }
 
-  std::vector<MPI_Datatype> types;
+  std::vector<MPI_Datatype> types;  // Freed with the recipe, unless they are null by then.
 
  private:
   std::vector<int> integers_;
@@ -136,61 +142,115 @@ Block decode_darray(Recipe& recipe, const Block& item, Count extent) {
       });
 }
 
-Block decode(MPI_Datatype type, Leaves leaves);
+// A derived type whose parts are being decoded.
+struct Assembly {
+  Assembly(MPI_Datatype type, const Construction& construction)
+      : combiner(construction.combiner), recipe(type, construction) {
+    std::unordered_map<MPI_Datatype, std::size_t> first_places;
+    for (MPI_Datatype part : recipe.types) {
+      const auto [entry, is_new] = first_places.try_emplace(part, distinct.size());
+      if (is_new) distinct.push_back(part_of.size());
+      part_of.push_back(entry->second);
+    }
+  }
+
+  // The layout and the extent of the type at this place in the recipe.
+  [[nodiscard]] const Repeater& part(std::size_t place) const { return parts[part_of[place]]; }
+
+  int combiner;
+  Recipe recipe;
+  std::vector<std::size_t> distinct;  // The place of each type that has to be decoded.
+  std::vector<std::size_t> part_of;
+  std::vector<Repeater> parts;  // Those decoded so far.
+  Count extent = 0;
+};
 
 // The indexed constructors and struct.
-Block decode_list(Recipe& recipe, int combiner, Leaves leaves) {
+Block assemble_list(Assembly& assembly) {
+  const int combiner = assembly.combiner;
+  Recipe& recipe = assembly.recipe;
   const bool one_length =
       combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
   const bool in_extents =
       combiner == MPI_COMBINER_INDEXED || combiner == MPI_COMBINER_INDEXED_BLOCK;
   std::vector<Block> blocks(recipe.count());
   const auto lengths = recipe.several(one_length ? 1 : std::ssize(blocks), &Recipe::count);
-  std::unordered_map<MPI_Datatype, Repeater> items;
   for (std::size_t i = 0; i < blocks.size(); ++i) {
-    MPI_Datatype type = recipe.types[combiner == MPI_COMBINER_STRUCT ? i : 0];
-    if (!items.contains(type)) items.try_emplace(type, decode(type, leaves), extent_of(type));
-    const Repeater& item = items.at(type);
+    const Repeater& item = assembly.part(combiner == MPI_COMBINER_STRUCT ? i : 0);
     const Count offset = in_extents ? recipe.count() * item.stride() : recipe.address();
     blocks[i] = shifted(item.times(lengths[one_length ? 0 : i]), offset);
   }
   return sequence(std::move(blocks));
 }
 
-Block decode(MPI_Datatype type, Leaves leaves) {
-  if (size_of(type) == 0) return {};
-  const Construction construction(type);
-  if (construction.is_predefined()) return decode_predefined(type, leaves);
-  Recipe recipe(type, construction);
-  const auto item = [&] { return decode(recipe.types[0], leaves); };
-  const auto extent = [&] { return extent_of(recipe.types[0]); };
-  switch (construction.combiner) {
+Block assemble(Assembly& assembly) {
+  Recipe& recipe = assembly.recipe;
+  const Repeater& item = assembly.part(0);
+  switch (assembly.combiner) {
     case MPI_COMBINER_DUP:
     case MPI_COMBINER_RESIZED:
-      return item();
+      return item.times(1);
     case MPI_COMBINER_CONTIGUOUS:
-      return repeat(item(), recipe.count(), extent());
+      return item.times(recipe.count());
     case MPI_COMBINER_VECTOR:
     case MPI_COMBINER_HVECTOR: {
       const Count count = recipe.count();
-      const Block block = repeat(item(), recipe.count(), extent());
-      const bool in_extents = construction.combiner == MPI_COMBINER_VECTOR;
-      return repeat(block, count, in_extents ? recipe.count() * extent() : recipe.address());
+      const Block block = item.times(recipe.count());
+      const bool in_extents = assembly.combiner == MPI_COMBINER_VECTOR;
+      return repeat(block, count, in_extents ? recipe.count() * item.stride() : recipe.address());
     }
     case MPI_COMBINER_INDEXED:
     case MPI_COMBINER_HINDEXED:
     case MPI_COMBINER_INDEXED_BLOCK:
     case MPI_COMBINER_HINDEXED_BLOCK:
     case MPI_COMBINER_STRUCT:
-      return decode_list(recipe, construction.combiner, leaves);
+      return assemble_list(assembly);
     case MPI_COMBINER_SUBARRAY:
-      return decode_subarray(recipe, item(), extent());
+      return decode_subarray(recipe, item.times(1), item.stride());
     case MPI_COMBINER_DARRAY:
-      return decode_darray(recipe, item(), extent());
+      return decode_darray(recipe, item.times(1), item.stride());
     default:
-      throw Failure{MPI_ERR_TYPE, text("cannot split a datatype made by the unknown constructor ",
-                                       construction.combiner,
-                                       ". Describe the data with MPI_Type_create_struct.")};
+      throw Failure{MPI_ERR_TYPE,
+                    text("cannot split a datatype made by the unknown constructor ",
+                         assembly.combiner, ". Describe the data with MPI_Type_create_struct.")};
+  }
+}
+
+// Slicing recurses, and so do the MPIs on the types of the slices.
+void refuse_if_too_deep(const Block& block) {
+  constexpr int kDeepestLayout = 1000;
+  if (block.count == 0 || block.item->depth <= kDeepestLayout) return;
+  throw Failure{MPI_ERR_TYPE,
+                "cannot split a datatype that is nested so deeply. List its parts in one call of "
+                "MPI_Type_create_struct."};
+}
+
+// With a stack of its own, as a type that grew by one field at a time is as deep as it is long.
+Block decode(MPI_Datatype type, Leaves leaves) {
+  std::deque<Assembly> stack;
+  const auto begin = [&](MPI_Datatype next) -> std::optional<Block> {
+    if (size_of(next) == 0) return Block{};
+    const Construction construction(next);
+    if (construction.is_predefined()) return decode_predefined(next, leaves);
+    stack.emplace_back(next, construction).extent = extent_of(next);
+    return std::nullopt;
+  };
+  if (auto whole = begin(type)) return *whole;
+  while (true) {
+    Assembly& top = stack.back();
+    if (top.parts.size() < top.distinct.size()) {
+      MPI_Datatype& part = top.recipe.types[top.distinct[top.parts.size()]];
+      if (const auto simple = begin(part)) top.parts.emplace_back(*simple, extent_of(part));
+      // At once, since Open MPI hands out a whole copy of each.
+      free_if_derived(std::exchange(part, MPI_DATATYPE_NULL));
+      continue;
+    }
+    Block block = assemble(top);
+    refuse_if_too_deep(block);
+    const Count extent = top.extent;
+    stack.pop_back();
+    if (stack.empty()) return block;
+    stack.back().parts.emplace_back(block, extent);
   }
 }
 
@@ -237,7 +297,11 @@ Span span_of(Count origin, Count count, MPI_Datatype type) {
 
 Block layout_of(Count origin, Count count, MPI_Datatype type, Leaves leaves) {
   if (count == 0) return {};
-  require(type != MPI_DATATYPE_NULL, MPI_ERR_TYPE);
+  // Of the basic types, only this pair has a gap.
+  const Count basic_size =
+      leaves == Leaves::bytes && type != MPI_DOUBLE_INT ? BasicSizes::of(type) : 0;
+  if (basic_size > 0 && count > 0 && count <= INT_MAX) return bytes_at(origin, count * basic_size);
+  require(looks_valid(type, MPI_DATATYPE_NULL), MPI_ERR_TYPE);
   require(bytes_of(count, type) != kHuge, MPI_ERR_COUNT);
   return shifted(repeat(decode_cached(type, leaves), count, extent_of(type)), origin);
 }
@@ -277,6 +341,9 @@ int free_with_layout(MPI_Datatype* type) {
   return real::Type_free(type);
 }
 
-void stop_layout_cache() { real::Type_free_keyval(&cache_keyval); }
+void stop_layout_cache() {
+  real::Type_free_keyval(&cache_keyval);
+  cache_keyval = MPI_KEYVAL_INVALID;
+}
 
 }  // namespace sluice

@@ -1,10 +1,10 @@
 #include "datatype/large_count.hpp"
 
 #include <array>
-#include <atomic>
 #include <climits>
 #include <utility>
 
+#include "base/trampolines.hpp"
 #include "datatype/decode.hpp"
 #include "datatype/size.hpp"
 #include "mpi/failure.hpp"
@@ -40,7 +40,7 @@ int move_packed(const auto& call, auto small, auto large) {
 int move_external(const auto& call, auto move) {
   require(call.position != nullptr, MPI_ERR_ARG);
   require(call.length >= 0, MPI_ERR_COUNT);
-  require(call.type != MPI_DATATYPE_NULL, MPI_ERR_TYPE);
+  require(looks_valid(call.type, MPI_DATATYPE_NULL), MPI_ERR_TYPE);
   const Count run = std::max<Count>(64 * kMiB / std::max<Count>(size_of(call.type), 1), 1);
   MPI_Aint position = *call.position;
   for (const auto [first, last] : Chunks(call.length, run)) {
@@ -51,26 +51,15 @@ int move_external(const auto& call, auto move) {
   return MPI_SUCCESS;
 }
 
-// An op's function gets no state, so each of the program's needs an adapter of its own.
-constexpr std::size_t kAdapters = 128;
-std::array<std::atomic<MPI_User_function_c*>, kAdapters> adapted{};
-
-template <std::size_t Index>
-void adapter(void* in, void* inout, int* length, MPI_Datatype* type) {
+void call_with_wide_length(MPI_User_function_c* function, void* in, void* inout, int* length,
+                           MPI_Datatype* type) {
   MPI_Count wide = *length;
-  adapted[Index].load()(in, inout, &wide, type);
+  function(in, inout, &wide, type);
 }
 
 MPI_User_function* adapter_for(MPI_User_function_c* function) {
-  static constexpr auto kAll = []<std::size_t... Index>(std::index_sequence<Index...>) {
-    return std::array{adapter<Index>...};
-  }
-  (std::make_index_sequence<kAdapters>());
-  for (std::size_t i = 0; i < kAdapters; ++i) {
-    MPI_User_function_c* held = nullptr;
-    if (adapted[i].compare_exchange_strong(held, function) || held == function) return kAll[i];
-  }
-  throw Failure{MPI_ERR_OP, text("on this MPI, ops can be made of only ", kAdapters,
+  if (auto* const adapter = Trampolines<call_with_wide_length>::to(function)) return adapter;
+  throw Failure{MPI_ERR_OP, text("on this MPI, ops can be made of only ", kTrampolines,
                                  " different functions. Use MPI_Op_create for the others.")};
 }
 
@@ -106,7 +95,7 @@ int contents(Call<args::TypeContents> call) {
 
 int count(Call<args::GetCount> call) {
   require(call.result != nullptr && call.number != nullptr, MPI_ERR_ARG);
-  require(call.type != MPI_DATATYPE_NULL, MPI_ERR_TYPE);
+  require(looks_valid(call.type, MPI_DATATYPE_NULL), MPI_ERR_TYPE);
   const Count bytes = bytes_in(*call.result);
   const Count size = size_of(call.type);
   if (size == 0) {
@@ -186,7 +175,7 @@ int query_shared(Call<args::WinSharedQuery> call) {
   return MPI_SUCCESS;
 }
 
-int create_op(Call<args::OpCreate> call) {
+int create_op(Call<args::OpCreateWide> call) {
   require(call.function != nullptr, MPI_ERR_ARG);
   return real::Op_create(adapter_for(call.function), call.commutes, call.made);
 }
@@ -197,7 +186,7 @@ int attach_buffer(Call<args::BufferAttach> call) {
   return result;
 }
 
-int detach_buffer(Call<args::BufferDetach> call) {
+int detach_buffer(Call<args::BufferDetachWide> call) {
   int size = 0;
   const int result = real::Buffer_detach(call.address, &size);
   *call.size = size + std::exchange(attached_beyond_int, 0);

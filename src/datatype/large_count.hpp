@@ -44,8 +44,8 @@ int pack_external_size(Call<args::PackExternalSize> call);
 
 int extent_in_file(Call<args::FileTypeExtent> call);
 int query_shared(Call<args::WinSharedQuery> call);
-int create_op(Call<args::OpCreate> call);
+int create_op(Call<args::OpCreateWide> call);
 int attach_buffer(Call<args::BufferAttach> call);
-int detach_buffer(Call<args::BufferDetach> call);
+int detach_buffer(Call<args::BufferDetachWide> call);
 
 }  // namespace sluice::large_count

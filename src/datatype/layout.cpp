@@ -19,6 +19,7 @@ std::shared_ptr<const Layout> make_sequence(std::vector<Block> blocks) {
     if (block.item->leaf_size != layout->leaf_size) layout->leaf_size = 0;
     layout->starts.push_back(layout->size);
     layout->size += block.size();
+    layout->depth = std::max(layout->depth, block.item->depth + 1);
   }
   layout->blocks = std::move(blocks);
   return layout;
@@ -30,6 +31,25 @@ bool continues(const Block& first, const Block& second) {
                                     first.item->leaf_type == second.item->leaf_type);
   return same_item && first.stride == second.stride &&
          second.offset == first.offset + first.count * first.stride;
+}
+
+// A chain of short lists, each inside the next, gains one level for every few hundred.
+bool is_worth_inlining(const Block& block) {
+  constexpr int kShallow = 16;
+  constexpr std::size_t kShort = 256;
+  return block.count == 1 && block.item->depth > kShallow && block.item->blocks.size() < kShort;
+}
+
+std::vector<Block> inlined(const std::vector<Block>& blocks) {
+  std::vector<Block> flat;
+  for (const Block& block : blocks) {
+    if (!is_worth_inlining(block)) {
+      flat.push_back(block);
+      continue;
+    }
+    for (const Block& part : block.item->blocks) flat.push_back(shifted(part, block.offset));
+  }
+  return flat;
 }
 
 // Of the block that holds a position of the stream.
@@ -127,6 +147,7 @@ Block Repeater::times(Count count) const {
 }
 
 Block sequence(std::vector<Block> blocks) {
+  if (std::ranges::any_of(blocks, is_worth_inlining)) blocks = inlined(blocks);
   std::size_t kept = 0;
   for (Block& block : blocks) {
     if (block.count == 0) continue;
@@ -143,6 +164,8 @@ Block sequence(std::vector<Block> blocks) {
 
 Block slice(const Block& block, Count first, Count last) {
   if (first >= last) return {};
+  if (block.item->size == 1 && block.stride == 1)
+    return {block.offset + first, last - first, 1, block.item};
   std::vector<Block> parts;
   append_slice(block, first, last, parts);
   return sequence(std::move(parts));

@@ -34,6 +34,7 @@ struct Layout {
   std::uintptr_t leaf_type = 0;  // The handle of a predefined datatype; 0 for a byte.
   std::vector<Block> blocks;
   std::vector<Count> starts;  // Of each block in the stream.
+  int depth = 0;              // Of the nesting within.
 
   [[nodiscard]] bool is_leaf() const { return blocks.empty(); }
 };

@@ -55,7 +55,7 @@ void BasicSizes::set_threshold(Count bytes) {
 Count size_of(MPI_Datatype type) {
   if (const Count known = BasicSizes::of(type); known >= 0) return known;
   MPI_Count size = 0;
-  if (type != MPI_DATATYPE_NULL && type != MPI_Datatype{}) real::Type_size_x(type, &size);
+  if (looks_valid(type, MPI_DATATYPE_NULL)) real::Type_size_x(type, &size);
   return size;
 }
 

@@ -1,7 +1,6 @@
 #include "diagnostics/check.hpp"
 
 #include <climits>
-#include <vector>
 
 #include "comm/once.hpp"
 #include "datatype/decode.hpp"
@@ -11,20 +10,6 @@
 
 namespace sluice {
 namespace {
-
-// `unit(i)` is what one item of piece i adds to the displacements.
-void add_pieces(Findings& findings, const IntArray& counts, const IntArray& displacements,
-                int pieces, auto unit) {
-  if (findings.bytes < threshold || counts.is_null() || displacements.is_null()) return;
-  std::vector<Count> starts;
-  std::vector<Count> lengths;
-  for (int i = 0; i < pieces; ++i) {
-    findings.add(counts[i]);
-    starts.push_back(displacements[i]);
-    lengths.push_back(counts[i] > 0 ? product_or_huge(counts[i], unit(i)) : 0);
-  }
-  findings.displacements_wrapped |= unwrap_displacements(starts, lengths);
-}
 
 std::string verdict_on_count(Count count, bool is_mended) {
   const std::string fact = text("negative count ", count, ", which Sluice would ");
@@ -42,18 +27,6 @@ void settle_check(bool any_rank_checks, bool is_first_channel) {
       "short. Give both the same SLUICE_CHECK.");
 }
 
-void Findings::add(const IntArray& counts, const IntArray& displacements, MPI_Datatype /*type*/,
-                   int pieces) {
-  add_pieces(*this, counts, displacements, pieces, [](int /*piece*/) { return Count{1}; });
-}
-
-void Findings::add(const IntArray& counts, const IntArray& displacements, const MPI_Datatype* types,
-                   int pieces) {
-  add_pieces(*this, counts, displacements, types != nullptr ? pieces : 0, [types](int piece) {
-    return types[piece] != MPI_DATATYPE_NULL ? extent_of(types[piece]) : 0;
-  });
-}
-
 void announce_staging(const CallInfo& call, Count bytes) {
   tally(call.name, {.staged = 1, .largest = bytes});
   say_once(call.name, "memory",
@@ -64,7 +37,6 @@ void announce_staging(const CallInfo& call, Count bytes) {
 }
 
 void Findings::announce(const CallInfo& call) const {
-  if (bytes < threshold) return;
   const auto found = [&call](const char* topic, const std::string& message, const Totals& totals) {
     tally(call.name, totals);
     say_once(call.name, topic, message, Detail::call_site);
@@ -73,13 +45,13 @@ void Findings::announce(const CallInfo& call) const {
   if (bytes == kHuge && least_count < 0) {
     const bool is_mended = unwrap == Settings::Unwrap::all && least_count >= INT_MIN;
     found("count", verdict_on_count(least_count, is_mended), {.repaired = is_mended ? 1 : 0});
-  } else if (bytes != kHuge && !is_receive) {
+  } else if (bytes != kHuge && decision.is_split) {
     found("size",
-          text("would split ", bytes, " bytes at a limit of ", threshold.load(),
+          text("would split ", decision.bytes, " bytes at a limit of ", decision.limit,
                ". Send less at a time, or run without SLUICE_CHECK."),
-          {.split = 1, .largest = bytes});
+          {.split = 1, .largest = decision.bytes});
   }
-  if (displacements_wrapped && unwrap != Settings::Unwrap::none) {
+  if (displacements_wrapped) {
     found("displacements",
           "would repair displacements that wrapped past 2^31. Use 64-bit integers and the call's "
           "_c form.",

@@ -4,9 +4,12 @@
 
 #include <atomic>
 
+#include "collective/wrapping.hpp"
+#include "comm/channels.hpp"
 #include "gpu/stage.hpp"
 #include "settings/limits.hpp"
 #include "triage/buffers.hpp"
+#include "triage/decision.hpp"
 
 namespace sluice {
 
@@ -22,7 +25,7 @@ struct Findings {
   Count bytes = 0;  // The call's weight.
   Count least_count = 0;
   Count greatest_count = 0;
-  bool is_receive = false;
+  Decision decision;
   bool displacements_wrapped = false;
 
   void add(Count count) {
@@ -30,19 +33,17 @@ struct Findings {
     greatest_count = std::max(greatest_count, count);
   }
 
-  // One side of an irregular collective. With a type for each piece, displacements count bytes.
-  void add(const IntArray& counts, const IntArray& displacements, MPI_Datatype type, int pieces);
-  void add(const IntArray& counts, const IntArray& displacements, const MPI_Datatype* types,
-           int pieces);
+  void add(const IntArray& counts, int pieces) {
+    for (int i = 0; i < pieces && !counts.is_null(); ++i) add(counts[i]);
+  }
 
   // Throws if the MPI lacks the call and cannot take its counts.
   void announce(const CallInfo& call) const;
 };
 
 template <class Args>
-Findings examine(const Args& call) {
-  Findings findings{.is_receive =
-                        std::is_same_v<Args, args::Recv> || std::is_same_v<Args, args::Mrecv>};
+Findings examine(const Call<Args>& call) {
+  Findings findings;
   if constexpr (requires { call.room; }) {
     findings.bytes = bytes_of(call.room, call.type);
     findings.add(call.room);
@@ -54,15 +55,17 @@ Findings examine(const Args& call) {
   if constexpr (requires { call.sendcount; }) findings.add(call.sendcount);
   if constexpr (requires { call.recvcount; }) findings.add(call.recvcount);
   if constexpr (requires { call.sdispls; }) {
-    const int pieces = call.sendbuf != MPI_IN_PLACE ? entries_of(call).out : 0;
-    findings.add(call.sendcounts, call.sdispls, call.sendtype, pieces);
+    const int pieces = call.sendbuf != MPI_IN_PLACE ? entries_of<Args>(call).out : 0;
+    findings.add(call.sendcounts, pieces);
   }
   if constexpr (requires { call.rdispls; }) {
-    findings.add(call.recvcounts, call.rdispls, call.recvtype, entries_of(call).in);
+    findings.add(call.recvcounts, entries_of<Args>(call).in);
   }
-  if constexpr (std::is_same_v<Args, args::Sendrecv>) {
-    findings.is_receive = bytes_of(call.sendcount, call.sendtype) < threshold;
+  if (findings.bytes >= threshold) {
+    const Wrapped wrapped = collective::wrapped_displacements<Args>(call);
+    findings.displacements_wrapped = wrapped.sent || wrapped.received;
   }
+  findings.decision = decide(call, local_limits(), bytes_on_device(call) > 0);
   return findings;
 }
 
@@ -70,13 +73,8 @@ void announce_staging(const CallInfo& call, Count bytes);
 
 template <class Args>
 void check_for_staging(const Call<Args>& call) {
-  const gpu::Path path = gpu::path_of(call);
-  if (!gpu::may_matter() || !gpu::stages(path)) return;
-  Count bytes = 0;
-  for_each_buffer(call, [&](const Block& data) {
-    if (gpu::is_on_device(data)) bytes += data.size();
-  });
-  if (bytes > 0) announce_staging(call, bytes);
+  if (!gpu::may_matter() || !gpu::stages(gpu::path_of(call))) return;
+  if (const Count bytes = bytes_on_device(call); bytes > 0) announce_staging(call, bytes);
 }
 
 // Whether the call is to reach the MPI unchanged. Those that start Sluice, join jobs or do not

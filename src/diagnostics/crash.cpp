@@ -33,6 +33,7 @@ struct Explainer {
   pthread_t thread{};
   std::string last_resort;
   std::atomic<bool> has_spoken = false;
+  std::atomic<bool> has_met_fault = false;
   std::atomic<const void*> postponed = nullptr;  // The inquiry whose explanation is waiting.
 };
 
@@ -120,12 +121,21 @@ void on_fault(int signal, siginfo_t* info, void* context) {
     while (true) pause();
   }
   const bool is_raised = info->si_code <= 0;
-  // A child of fork() has no thread to ask, and a signal from outside is no fault.
-  const bool is_ours = getpid() == explainer->process && (!is_raised || info->si_pid == getpid());
   Inquiry inquiry{{static_cast<ucontext_t*>(context), address_of(info->si_addr), is_raised,
                    *sluice_thread_notes()},
                   info->si_code == SEGV_ACCERR && is_function(explainer->next)};
-  const bool may_explain_later = is_ours && inquire(inquiry);
+  // A child of fork() has no thread to ask, and a signal from outside is no fault.
+  const auto is_ours = [&] {
+    return getpid() == explainer->process && (!is_raised || info->si_pid == getpid());
+  };
+  // A process that has outlived one fault handles them itself, perhaps by the million. Those cost
+  // it one system call more, and are looked at only if its handler gives up.
+  if (!is_raised && is_function(explainer->next) && explainer->has_met_fault.exchange(true)) {
+    pass_signal_on(signal, info, context);
+    if (!is_on_top() && is_ours()) have_last_word(inquiry);
+    return;
+  }
+  const bool may_explain_later = is_ours() && inquire(inquiry);
   if (may_explain_later) change_segv_mask(SIG_BLOCK);
   errno = saved_errno;
   pass_signal_on(signal, info, context);
@@ -138,9 +148,10 @@ void install_handler() {
   explainer->last_resort =
       text("sluice: ", with_origin("segmentation fault. It cannot be explained, because "
                                    "the process's memory or locks are in disorder.\n"));
-  std::thread thread = start_thread("sluice-crash", answer_inquiries);
-  explainer->thread = thread.native_handle();
-  thread.detach();
+  const auto thread = start_thread("sluice-crash", answer_inquiries);
+  if (!thread) return;  // The job loses nothing but the explanation.
+  explainer->thread = *thread;
+  pthread_detach(*thread);
 
   // The next handler gets the stack and the mask that it asked for.
   sigaction(SIGSEGV, nullptr, &explainer->next);

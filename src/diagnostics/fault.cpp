@@ -62,12 +62,37 @@ const char* way_to_stage(const std::string& call) {
                      : "Set SLUICE_GPU=stage, or pass a copy in host memory.";
 }
 
-std::string cause_and_cure(bool is_at_device, const std::string& call) {
-  if (!is_at_device) {
-    return "Likely cause: a buffer is shorter than its count and datatype say, is read-only, or "
-           "was freed before the call completed. Compute sizes in 64 bits, and keep each buffer "
-           "until its request is complete.";
+// Only one that is far from every buffer is a sign of the MPI's own trouble.
+bool is_stray_null(Count address, const CallRecord& last) {
+  constexpr Count kNeverMapped = 64 * kKiB;
+  if (address < 0 || address >= kNeverMapped) return false;
+  return last.number == 0 ||
+         std::ranges::none_of(RecordedCall(last).buffers(), [](const auto& buffer) {
+           return buffer.address < kNeverMapped && pointer_to(buffer.address) != MPI_IN_PLACE;
+         });
+}
+
+bool is_stack_overflow(const Stack& stack, Count address) {
+  constexpr Count kLargestFrame = 64 * kKiB;
+  return !stack.empty() && std::abs(stack.front().stack_pointer - address) < kLargestFrame;
+}
+
+std::string cause_on_host(const Stack& stack, Count address, const CallRecord& last) {
+  if (is_stack_overflow(stack, address)) {
+    return "Likely cause: the stack is full, as when a datatype is nested thousands deep. Raise "
+           "its limit (ulimit -s).";
   }
+  if (is_stray_null(address, last)) {
+    return "Likely cause: the MPI followed a null pointer. It may have run out of memory or of "
+           "requests, or been given a null or freed handle. Check the memory limit, and how many "
+           "requests are pending.";
+  }
+  return "Likely cause: a buffer is shorter than its count and datatype say, is read-only, or "
+         "was freed before the call completed. Compute sizes in 64 bits, and keep each buffer "
+         "until its request is complete.";
+}
+
+std::string cause_at_device(const std::string& call) {
   if (!call.empty()) {
     return text("Host code touched GPU memory: the MPI cannot take device pointers in this call. ",
                 way_to_stage(call));
@@ -93,13 +118,18 @@ FaultExplanation explain_fault(const Fault& fault) {
   if (!is_at_device && call.empty()) return {};
 
   std::string lines = "segmentation fault";
-  if (address != 0 || !fault.is_raised) {
+  const bool is_known = address != 0 || !fault.is_raised;
+  if (is_known) {
     lines += text(is_at_device ? " at device address " : " at address ", hexadecimal(address));
   }
   lines += call.empty() ? " in the program's own code\n"
                         : text(" inside ", call, "\n",
                                buffers_of(call, fault.notes.last_with_buffers, address));
-  return {text(lines, cause_and_cure(is_at_device, call), "\nbacktrace:\n", listing(stack)),
+  return {text(lines,
+               is_at_device
+                   ? cause_at_device(call)
+                   : cause_on_host(stack, is_known ? address : -1, fault.notes.last_with_buffers),
+               "\nbacktrace:\n", listing(stack)),
           is_at_device};
 }
 

@@ -72,7 +72,7 @@ std::string progress_of(const Posting& posting, const Meter& meter) {
 std::string diagnosis(const Posting& posting, const Meter& meter) {
   const std::string cure =
       "`sluice probe` finds the limit that this network needs; or try a SLUICE_LIMIT below ";
-  const Count piece = std::min<Count>(std::max<Count>(posting.bytes, meter.due), threshold);
+  const Count piece = std::min<Count>(std::max<Count>(posting.bytes, meter.due), lowest_limit);
   if (meter.done > 0) {
     return text(
         "Likely cause: the transfer began and then stalled. The other rank may have "

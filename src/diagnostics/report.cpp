@@ -11,7 +11,7 @@
 #include "diagnostics/check.hpp"
 #include "log/log.hpp"
 #include "log/say.hpp"
-#include "transfer/stream.hpp"
+#include "transfer/route.hpp"
 
 namespace sluice {
 namespace {
@@ -83,7 +83,8 @@ void deliver_report(Channel& world) {
   merging.rethrow_error();
   if (world.rank != reporter) return;
 
-  const JobFacts job{world.size, only_checks ? threshold.load() : world.limits.limit, only_checks};
+  const JobFacts job{world.size, only_checks ? lowest_limit.load() : world.limits.least_limit,
+                     only_checks};
   if (!path.empty()) {
     if (write_file(path, tally.json(job))) return;
     say(text("cannot write the report to ", path, ": ", std::strerror(errno),

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <list>
 #include <mutex>
 #include <span>
+#include <thread>
 #include <tuple>
 #include <unordered_map>
 
@@ -226,7 +228,14 @@ class Visit : Immovable {
 
 int watch_call(const CallRecord& record, void* entry) {
   static std::once_flag started;
-  std::call_once(started, [] { start_thread("sluice-watchdog", keep_watch).detach(); });
+  std::call_once(started, [] {
+    if (const auto thread = start_thread("sluice-watchdog", keep_watch)) {
+      pthread_detach(*thread);
+    } else {
+      say(text("the watchdog is off, as its thread cannot start: ", std::strerror(errno),
+               ". Raise the limit on processes (ulimit -u) or on memory (ulimit -v)."));
+    }
+  });
   // The MPI calls its own functions, and the program's call is the one to report.
   if (Meter::current()) return invoke(record, entry);
 

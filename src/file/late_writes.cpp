@@ -32,11 +32,11 @@ class WriteCount : public std::enable_shared_from_this<WriteCount>, Immovable {
     return true;
   }
 
-  [[nodiscard]] bool is_of_session() const { return channel_->is_of_session; }
+  [[nodiscard]] Lifetime lifetime() const { return channel_->lifetime; }
 
   static void hear(Channel& channel, const Notice& notice, int sender) {
     const auto writes = static_cast<Count>(notice.id);
-    const Key context = notice.envelope.context;
+    const Key context = notice.context;
     const bool is_question = notice.kind == Notice::Kind::ask_writes;
     const auto known = by_context().find(context);
     if (known == by_context().end()) {
@@ -45,7 +45,8 @@ class WriteCount : public std::enable_shared_from_this<WriteCount>, Immovable {
       return;
     }
     Edge& edge = *std::ranges::find(known->second->edges_, sender, &Edge::peer);
-    if (is_question) return spawn(answer(known->second->shared_from_this(), &edge, writes));
+    if (is_question)
+      return spawn(answer(known->second->shared_from_this(), &edge, writes), channel.lifetime);
     edge.heard = std::max(edge.heard, writes);
   }
 
@@ -63,7 +64,7 @@ class WriteCount : public std::enable_shared_from_this<WriteCount>, Immovable {
   }
 
   static Notice notice_of(Notice::Kind kind, Key context, Count writes) {
-    return {.kind = kind, .id = static_cast<std::uint64_t>(writes), .envelope = {context}};
+    return {.kind = kind, .id = static_cast<std::uint64_t>(writes), .context = context};
   }
 
   static Task answer(std::shared_ptr<WriteCount> self, Edge* asker, Count writes) {
@@ -114,7 +115,8 @@ void start_counting_writes(MPI_File file, const RankTree& tree) {
   const Lock lock;
   if (!quirk::kWritesLate || !has_async_progress || tree.shape.size == 1) return;
   write_counts()[file] = std::make_shared<WriteCount>(tree);
-  start_async_progress(true);  // Questions come while this rank has nothing of Sluice's pending.
+  tree.channel->listen();
+  keep_listening();  // Questions come while this rank has nothing of Sluice's pending.
 }
 
 void count_collective_write(MPI_File file) {
@@ -139,8 +141,9 @@ void stop_counting_writes(MPI_File file) {
   write_counts().erase(file);
 }
 
-void forget_world_writes() {
-  std::erase_if(write_counts(), [](const auto& entry) { return !entry.second->is_of_session(); });
+void forget_writes(Lifetime lifetime) {
+  std::erase_if(write_counts(),
+                [&](const auto& entry) { return entry.second->lifetime() == lifetime; });
 }
 
 }  // namespace sluice::file

@@ -19,7 +19,7 @@ void stop_counting_writes(MPI_File file);
 // Takes in another rank's question or answer.
 void hear_of_writes(Channel& channel, const Notice& notice, int sender);
 
-// At Finalize and under the Lock, for the files that the program left open.
-void forget_world_writes();
+// At the end and under the Lock, for the files that the program left open.
+void forget_writes(Lifetime lifetime);
 
 }  // namespace sluice::file

@@ -17,7 +17,9 @@ PointerGuard::PointerGuard(RankTree tree, const char* mpi_name)
     : tree_(std::move(tree)), mpi_name_(mpi_name), working_folder_(working_folder()) {
   const Lock lock;
   guards_by_context()[tree_.context] = this;
-  if (tree_.shape.size > 1) start_async_progress(true);
+  if (tree_.shape.size == 1) return;
+  tree_.channel->listen();
+  keep_listening();
 }
 
 PointerGuard::~PointerGuard() {
@@ -26,7 +28,7 @@ PointerGuard::~PointerGuard() {
 }
 
 void PointerGuard::hear(const Notice& notice, int sender) {
-  const auto known = guards_by_context().find(notice.envelope.context);
+  const auto known = guards_by_context().find(notice.context);
   if (known != guards_by_context().end()) {
     known->second->call_roll(static_cast<Count>(notice.id), sender);
   }
@@ -35,7 +37,8 @@ void PointerGuard::hear(const Notice& notice, int sender) {
 // Several ranks may call at once. A neighbour's call comes before its part of the sum, so none can
 // arrive once the roll is over.
 void PointerGuard::call_roll(Count topic, std::optional<int> caller) {
-  if (rolls_under_way_.insert(topic).second) spawn(answer(shared_from_this(), topic, caller));
+  if (rolls_under_way_.insert(topic).second)
+    spawn(answer(shared_from_this(), topic, caller), tree_.channel->lifetime);
 }
 
 void PointerGuard::await_roll(Count topic) {
@@ -47,7 +50,7 @@ Task PointerGuard::answer(std::shared_ptr<PointerGuard> self, Count topic,
   const RankTree& tree = self->tree_;
   const Notice notice{.kind = Notice::Kind::roll_call,
                       .id = static_cast<std::uint64_t>(topic),
-                      .envelope = {tree.context}};
+                      .context = tree.context};
   for (const int neighbour : tree.neighbours()) {
     if (neighbour != caller) tree.channel->post(neighbour, notice);
   }

@@ -7,6 +7,7 @@
 #include "log/say.hpp"
 #include "mpi/quirks.hpp"
 #include "mpi/status.hpp"
+#include "triage/decision.hpp"
 
 namespace sluice::file {
 namespace {
@@ -56,9 +57,7 @@ Count Portion::limit() const {
   return std::min(limits_.host_limit, is_on_device_ ? limits_.gpu_limit : kHuge);
 }
 
-Count Portion::least_large_size() const {
-  return std::min(limit(), is_staged() ? kStagingLimit : kHuge);
-}
+Count Portion::least_large_size() const { return file_limit(limits_, is_on_device_); }
 
 void Portion::warn_of_no_split(std::string_view cause_and_cure) const {
   if (bytes_.size() <= limit()) return;

@@ -2,7 +2,7 @@
 
 #include "base/tree.hpp"
 #include "request/operation.hpp"
-#include "transfer/stream.hpp"
+#include "transfer/route.hpp"
 
 namespace sluice::file {
 namespace {

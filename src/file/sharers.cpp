@@ -13,7 +13,7 @@ namespace {
 struct OpenFile {
   std::shared_ptr<Sharers> sharers;
   std::shared_ptr<PointerGuard> guard;
-  bool is_of_session = false;
+  Lifetime lifetime = Lifetime::world;
 };
 
 auto& open_files() { return immortal<std::unordered_map<MPI_File, OpenFile>>(); }
@@ -28,10 +28,7 @@ Part part_of(MPI_File file, Part OpenFile::*part) {
 // Agreements and locks take longer than a small call itself, and locks make large calls queue. That
 // is worth it only where the limit was lowered: an MPI passes file data between ranks in pieces far
 // below the default.
-bool needs_sharers(const Limits& limits) {
-  static const Count default_limit = read_configuration(nullptr).settings.limit;
-  return std::min(limits.host_limit, limits.gpu_limit) < default_limit;
-}
+bool needs_sharers(const Limits& limits) { return limits.are_lowered(); }
 
 RankTree tree_of(Communicator& opened_on, Key context) {
   const Lock lock;
@@ -52,9 +49,9 @@ std::shared_ptr<PointerGuard> guard_of(MPI_File file) {
   return quirk::kAdvancesSharedByInt ? part_of(file, &OpenFile::guard) : nullptr;
 }
 
-void forget_world_files() {
-  std::erase_if(open_files(), [](const auto& entry) { return !entry.second.is_of_session; });
-  forget_world_writes();
+void forget_files(Lifetime lifetime) {
+  std::erase_if(open_files(), [&](const auto& entry) { return entry.second.lifetime == lifetime; });
+  forget_writes(lifetime);
 }
 
 int open(Call<args::FileOpen> call) {
@@ -67,7 +64,7 @@ int open(Call<args::FileOpen> call) {
 
   const RankTree tree = tree_of(*parent, context);
   OpenFile file;
-  file.is_of_session = tree.channel->is_of_session;
+  file.lifetime = tree.channel->lifetime;
   if (!coordinates && quirk::kAdvancesSharedByInt && has_async_progress)
     file.guard = std::make_shared<PointerGuard>(tree, call.path);
   pass_on(call.forward());

@@ -37,8 +37,8 @@ std::shared_ptr<Sharers> sharers_of(MPI_File file);
 // What a file has on Open MPI at the default limit.
 std::shared_ptr<PointerGuard> guard_of(MPI_File file);
 
-// At Finalize, for those that the program left open.
-void forget_world_files();
+// At the end, for those that the program left open.
+void forget_files(Lifetime lifetime);
 
 int open(Call<args::FileOpen> call);
 int set_atomicity(Call<args::FileSetAtomicity> call);

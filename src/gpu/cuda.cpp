@@ -90,6 +90,8 @@ CUdevice device_of(const Place& place) {
 
 }  // namespace
 
+const bool kServesCuda = true;
+
 bool bind_driver(void* library) {
   driver_library = library;
   // The newest of the entries: a driver that has it has them all.

@@ -6,6 +6,8 @@
 
 namespace sluice::gpu {
 
+extern const bool kServesCuda;
+
 // False if the library is no usable driver, or Sluice was built without CUDA.
 bool bind_driver(void* library);
 

@@ -32,17 +32,6 @@ bool is_runtime(const dl_phdr_info& library) {
   return std::strstr(library.dlpi_name, "libcudart") != nullptr;
 }
 
-// The second is WSL's device. Sites and containers also put the driver on the search path.
-bool host_has_driver() {
-  if (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0) return true;
-  const char* const search_path = std::getenv("LD_LIBRARY_PATH");
-  std::istringstream folders(search_path != nullptr ? search_path : "");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (access((folder + "/libcuda.so.1").c_str(), F_OK) == 0) return true;
-  }
-  return false;
-}
-
 // A static runtime does, to open it. So do MPIs and their transports, hence only for the program.
 bool names_driver(const dl_phdr_info& program) {
   constexpr std::string_view kName = "libcuda.so";
@@ -74,6 +63,17 @@ bool has_kernels(const dl_phdr_info& library) {
 }
 
 }  // namespace
+
+// The second is WSL's device. Sites and containers also put the driver on the search path.
+bool host_has_driver() {
+  if (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0) return true;
+  const char* const search_path = std::getenv("LD_LIBRARY_PATH");
+  std::istringstream folders(search_path != nullptr ? search_path : "");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (access((folder + "/libcuda.so.1").c_str(), F_OK) == 0) return true;
+  }
+  return false;
+}
 
 bool program_intends_cuda() {
   const std::vector<dl_phdr_info> objects = loaded_objects();

@@ -4,6 +4,7 @@
 
 namespace sluice::gpu {
 
+bool host_has_driver();
 bool program_intends_cuda();
 
 }  // namespace sluice::gpu

@@ -4,6 +4,8 @@
 
 namespace sluice::gpu {
 
+const bool kServesCuda = false;
+
 bool bind_driver(void* /*library*/) { return false; }
 Place locate(Count /*address*/) { return {}; }
 

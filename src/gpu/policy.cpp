@@ -79,10 +79,19 @@ bool stages(Path path) {
          (path == Path::host_only ? stages_host_only_calls : stages_ordinary_calls);
 }
 
-bool expects_to_stage() {
-  static const bool expects =
-      stages_ordinary_calls && (settings().gpu == Settings::Gpu::stage || program_intends_cuda());
-  return expects;
+GpuOutlook outlook() {
+  static const GpuOutlook found = [] {
+    const bool will_stage =
+        settings().gpu == Settings::Gpu::stage || (stages_ordinary_calls && program_intends_cuda());
+    return GpuOutlook{.expects_to_stage = will_stage,
+                      .can_stage = stages_host_only_calls && kServesCuda};
+  }();
+  return found;
+}
+
+bool may_meet_device_memory() {
+  return kServesCuda && settings().gpu != Settings::Gpu::off &&
+         (settings().gpu == Settings::Gpu::stage || driver_is_loaded() || host_has_driver());
 }
 
 bool has_partial_rma_support() { return is_aware_open_mpi; }

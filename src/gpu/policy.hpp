@@ -3,6 +3,7 @@
 
 #include "gpu/driver.hpp"
 #include "mpi/call.hpp"
+#include "settings/limits.hpp"
 
 namespace sluice::gpu {
 
@@ -14,8 +15,9 @@ void choose_policy();
 
 bool stages(Path path);
 
-// Whether this rank is likely to stage its messages, as far as can be told at Init.
-bool expects_to_stage();
+// As far as can be told at Init.
+GpuOutlook outlook();
+bool may_meet_device_memory();
 
 // Open MPI's one-sided calls take device memory on some transports only, and never accumulate to
 // it.
@@ -27,6 +29,11 @@ bool cannot_accumulate_to(Count address);
 // The GPU-direct limit of a CUDA-enabled MVAPICH, above which its one-sided calls fail; or kHuge.
 Count vendor_rma_limit();
 
+// For one message of this length, which came from host memory if it is above the GPU limit.
+inline Path path_for(Count bytes, const Limits& limits) {
+  return bytes > limits.gpu_limit ? Path::host_only : Path::ordinary;
+}
+
 bool is_builtin(MPI_Op op);
 
 template <class Args>
@@ -36,7 +43,8 @@ Path path_of(const Call<Args>& call) {
       std::is_same_v<Args, args::Send> || std::is_same_v<Args, args::Recv> ||
       std::is_same_v<Args, args::Mrecv> || std::is_same_v<Args, args::Sendrecv> ||
       std::is_same_v<Args, args::SendrecvReplace>;
-  bool is_host_only = kIsFile || (!kIsPointToPoint && call.form != Form::blocking);
+  bool is_host_only =
+      kIsFile || call.exceeds_gpu_limit || (!kIsPointToPoint && call.form != Form::blocking);
   if constexpr (requires { call.op; }) {
     constexpr bool kIsCollective = requires { call.comm; };
     is_host_only = is_host_only || !kIsCollective || !is_builtin(call.op);

@@ -20,7 +20,8 @@ bool is_far_flung(const Block& data) {
 
 // The limit cannot be lowered now: receives that are already posted have room for a whole head.
 void warn_if_unbounded(Count bytes) {
-  if (bytes <= std::max<Count>(settings().gpu_pool, kStagingLimit) || threshold <= kStagingLimit) {
+  if (bytes <= std::max<Count>(settings().gpu_pool, kStagingLimit) ||
+      lowest_limit <= kStagingLimit) {
     return;
   }
   const char* const call = sluice_thread_notes()->call_in_engine;
@@ -50,9 +51,9 @@ Stage Stage::shadow(const Block& data) {
   return stage;
 }
 
-Stage Stage::for_transfer(Block& data) {
+Stage Stage::for_transfer(Block& data, Path path) {
   const bool spares_types = !data.is_dense() && OwnedTypes::are_too_many_for(data.size());
-  if (!spares_types && !must_stage(data, Path::ordinary)) return {};
+  if (!spares_types && !must_stage(data, path)) return {};
   Stage stage = packed(data);
   data = stage.host();
   return stage;

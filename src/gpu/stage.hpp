@@ -25,7 +25,7 @@ class Stage {
   static Stage shadow(const Block& data);
 
   // Replaces the block by a packed stand-in, if the MPI cannot take it, or its datatype.
-  static Stage for_transfer(Block& data);
+  static Stage for_transfer(Block& data, Path path = Path::ordinary);
 
   explicit operator bool() const { return state_ != nullptr; }
 

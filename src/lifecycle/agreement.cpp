@@ -13,7 +13,9 @@
 #include "file/pointer_guard.hpp"
 #include "gpu/policy.hpp"
 #include "log/say.hpp"
+#include "mpi/library.hpp"
 #include "mpi/raise.hpp"
+#include "progress/async.hpp"
 #include "rma/window.hpp"
 
 namespace sluice::lifecycle {
@@ -23,18 +25,33 @@ namespace {
 struct Terms {
   Limits limits;
   Count id;
+  Count highest_tag;
+  Count first_rank_near_gpu;
+  Count first_rank_with_threads;
   Count first_rank_with_errors;
   Count first_rank_with_warnings;
   Count first_rank_with_report;
   Count first_rank_that_checks;
 };
 
-Terms agree(MPI_Comm comm, int rank) {
+// The standard promises 32767. Only the world is sure to tell more.
+int highest_tag_on(MPI_Comm comm, Lifetime lifetime) {
+  int* highest = nullptr;
+  int found = 0;
+  real::Comm_get_attr(lifetime == Lifetime::world ? MPI_COMM_WORLD : comm, MPI_TAG_UB, &highest,
+                      &found);
+  return found != 0 ? *highest : 32767;
+}
+
+Terms agree(MPI_Comm comm, int rank, Lifetime lifetime) {
   static std::atomic<bool> has_warned = false;
   const Configuration& own = configuration();
   const bool warns = !has_warned.exchange(true) && !own.warnings.empty();
-  Terms terms{Limits::configured(gpu::expects_to_stage()),
+  Terms terms{Limits::configured(gpu::outlook()),
               static_cast<Count>(random_key()),
+              highest_tag_on(comm, lifetime),
+              gpu::may_meet_device_memory() ? rank : kHuge,
+              program_is_threaded() ? rank : kHuge,
               own.errors.empty() ? kHuge : rank,
               warns ? rank : kHuge,
               own.settings.report.empty() ? kHuge : rank,
@@ -60,12 +77,12 @@ void prepare_process() {
   set_warning_sink(warn_through_first_rank);
 }
 
-std::shared_ptr<Channel> open_channel(MPI_Comm comm, bool is_world) {
+std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_world = false) {
   static std::once_flag prepared;
   std::call_once(prepared, prepare_process);
   int rank = 0;
   check(real::Comm_rank(comm, &rank));
-  const Terms terms = agree(comm, rank);
+  const Terms terms = agree(comm, rank, lifetime);
   if (terms.first_rank_with_errors != kHuge) {
     real::Barrier(comm);
     if (is_world) real::Finalize();
@@ -76,11 +93,18 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, bool is_world) {
   settle_check(terms.first_rank_that_checks != kHuge, !any_channel_is_open());
   if (is_world) plan_report(terms.first_rank_with_report);
   Limits limits = terms.limits;
-  if (only_checks) limits.limit = kNoLimit;
+  if (only_checks) limits.least_limit = limits.shared_limit = kNoLimit;
   auto channel = std::make_shared<Channel>(
-      comm, terms.id, limits,
+      comm, lifetime,
+      Channel::Terms{static_cast<Key>(terms.id), limits, narrow(terms.highest_tag),
+                     terms.first_rank_near_gpu != kHuge, terms.first_rank_with_threads != kHuge},
       Channel::Handlers{rma::Window::hear, file::hear_of_writes, file::PointerGuard::hear});
-  add_channel(channel, terms.limits.limit, is_world);
+  add_channel(channel, terms.limits, is_world);
+  // The first rank prints the job's warnings. No thread is started for that, unless to check.
+  if (is_world && rank == 0) {
+    channel->listen();
+    if (only_checks || library().is_open_mpi) keep_listening();
+  }
   return channel;
 }
 
@@ -115,19 +139,17 @@ void await_first_contact(MPI_Request& request) {
 }
 
 std::shared_ptr<Channel> open_world_channel() {
-  return open_channel(duplicate(MPI_COMM_WORLD), true);
+  return open_channel(duplicate(MPI_COMM_WORLD), Lifetime::world, true);
 }
 
 std::shared_ptr<Channel> open_session_channel(MPI_Comm intracomm) {
-  auto channel = open_channel(duplicate(intracomm), false);
-  channel->is_of_session = true;
-  return channel;
+  return open_channel(duplicate(intracomm), Lifetime::session);
 }
 
-std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high) {
+std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high, Lifetime lifetime) {
   MPI_Comm merged = MPI_COMM_NULL;
   check(real::Intercomm_merge(intercomm, high ? 1 : 0, &merged));
-  return open_channel(merged, false);
+  return open_channel(merged, lifetime);
 }
 
 }  // namespace sluice::lifecycle

@@ -14,6 +14,6 @@ void await_first_contact(MPI_Request& request);
 // These are collective over the communicator. A bad setting on any rank stops them all.
 std::shared_ptr<Channel> open_world_channel();
 std::shared_ptr<Channel> open_session_channel(MPI_Comm intracomm);
-std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high);
+std::shared_ptr<Channel> open_channel_across(MPI_Comm intercomm, bool high, Lifetime lifetime);
 
 }  // namespace sluice::lifecycle

@@ -2,46 +2,47 @@
 
 #include <cstdlib>
 #include <optional>
+#include <set>
 
 #include "comm/channels.hpp"
 #include "diagnostics/crash.hpp"
-#include "diagnostics/report.hpp"
-#include "file/sharers.hpp"
 #include "lifecycle/agreement.hpp"
 #include "lifecycle/communicators.hpp"
-#include "lifecycle/parting.hpp"
+#include "lifecycle/shutdown.hpp"
 #include "log/say.hpp"
 #include "mpi/quirks.hpp"
 #include "mpi/raise.hpp"
-#include "p2p/probe.hpp"
 #include "progress/async.hpp"
-#include "request/operation.hpp"
 #include "rma/calls.hpp"
-#include "rma/window.hpp"
 
 namespace sluice::lifecycle {
 namespace {
+
+// Those that may have communicators.
+auto& used_sessions() { return immortal<std::set<MPI_Info>>(); }
+
+bool is_last_in_use(MPI_Info session) {
+  const Lock lock;
+  return used_sessions().erase(session) > 0 && used_sessions().empty();
+}
+
+// No round may run while the MPI takes itself apart, which it may do in any call that ends a part.
+int without_async_progress(const auto& call) {
+  stop_async_progress();
+  const int result = call.forward();
+  if (any_channel_is_open()) start_async_progress();
+  return result;
+}
 
 // The delete callback of the first attribute of MPI_COMM_SELF, and so the last that Finalize runs:
 // libraries communicate from theirs.
 int stop(MPI_Comm /*self*/, int keyval, void* /*value*/, void* /*state*/) {
   try {
-    deliver_report(*world_channel());
-    drain_channels();
-    forget_tracked();
-    {
-      const Lock lock;
-      p2p::forget_matched_heads();
-      rma::forget_windows();
-      file::forget_world_files();
-      forget_world_communicators();
-    }
-    close_unused_channels();
+    end_world();
   } catch (const Failure& failure) {
     stop_job(text("MPI_Finalize: ", failure.explanation));
   }
   stop_crash_explainer();
-  let_peers_stop_polling();
   return real::Comm_free_keyval(&keyval);
 }
 
@@ -113,14 +114,27 @@ int query_thread(Call<args::QueryThread> call) {
 }
 
 int finalize(Call<args::Finalize> call) {
-  if (has_async_progress && quirk::kEndsThreadsEarly) {
-    // Without a driver, an attribute callback that blocks would hold up the tails still owed.
-    flush_sends(std::chrono::seconds(2));
-    stop_async_progress();
-  }
-  const int result = call.forward();
-  keep_serving_sessions();
-  return result;
+  if (!quirk::kEndsThreadsEarly) return call.forward();
+  // With no rounds, an attribute callback that blocks would hold up the tails still owed.
+  flush_sends(std::chrono::seconds(2));
+  return without_async_progress(call);
+}
+
+// These have no error handler to go to on an MPI without sessions.
+int use_session(Call<args::SessionGroup> call) {
+  if (call.support == Support::none) return MPI_ERR_UNSUPPORTED_OPERATION;
+  pass_on(call.forward());
+  const Lock lock;
+  used_sessions().insert(call.session);
+  return MPI_SUCCESS;
+}
+
+// No call tells a communicator's session. But the MPIs keep the objects of all until the last ends.
+int close_session(Call<args::SessionFinalize> call) {
+  if (call.support == Support::none) return MPI_ERR_UNSUPPORTED_OPERATION;
+  if (!is_last_in_use(*call.handle)) return call.forward();
+  end_sessions();
+  return without_async_progress(call);
 }
 
 }  // namespace sluice::lifecycle

@@ -9,7 +9,7 @@ namespace sluice::lifecycle {
 void inherit(MPI_Comm parent, MPI_Comm made);
 
 // Collective over both groups. `local` is the communicator that this group came from, if any.
-void adopt_intercomm(MPI_Comm local, MPI_Comm intercomm);
+void adopt_intercomm(MPI_Comm local, MPI_Comm intercomm, Lifetime lifetime = Lifetime::world);
 
 // Every rank of the parent takes part, so the key follows from the parent's with no message.
 template <class Args>
@@ -27,6 +27,7 @@ int link(Call<Args> call) {
   return result;
 }
 
+int link_within_job(Call<args::IntercommCreate> call);
 int duplicate_with_hints(Call<args::CommDupWithInfo> call);
 int derive_among_group(Call<args::CommCreateGroup> call);
 int create_from_group(Call<args::CommCreateFromGroup> call);

@@ -110,8 +110,8 @@ Stack unwind(ucontext_t context, int flags) {
     auto frame = frame_at(address, library.symbol(cursor));
     if (!frame) break;
     frame->fault_address = fault_address_at(address, inner_frame);
+    frame->stack_pointer = inner_frame = library.value_of(cursor, UNW_REG_SP);
     stack.push_back(std::move(*frame));
-    inner_frame = library.value_of(cursor, UNW_REG_SP);
   } while (stack.size() < kMostFrames && library.step(&cursor) > 0);
   return stack;
 }

@@ -20,6 +20,7 @@ struct Frame {
 
   // For a frame that a signal interrupted, where the platform tells: the address of the fault.
   Count fault_address = 0;
+  Count stack_pointer = 0;
 
   // "function (file+0xoffset)"
   [[nodiscard]] std::string place() const;

@@ -1,6 +1,8 @@
 // MPI's types and constants, for the ABI of this back end. Its functions are in real.hpp.
 #pragma once
 
+#include <type_traits>
+
 #ifdef SLUICE_STANDARD_ABI
 #include "mpi/standard_abi.hpp"
 #else
@@ -9,6 +11,24 @@
 
 // Headers older than MPI 4 lack it.
 using MPI_User_function_c = void(void*, void*, MPI_Count*, MPI_Datatype*);
+
+namespace sluice {
+
+// Whether the MPI may be asked about a handle. One that is plainly bad is for the program's own
+// call to report: a question would run the error handler a second time, and that of the world.
+template <class Handle>
+bool looks_valid(Handle handle, Handle null) {
+  if constexpr (std::is_integral_v<Handle>) {
+    // MPICH's name their kind of object, and their storage unless they are null.
+    constexpr unsigned kObjectBits = 0x3c000000;
+    const auto bits = static_cast<unsigned>(handle);
+    return bits >> 30 != 0 && (bits & kObjectBits) == (null & kObjectBits);
+  } else {
+    return handle != null && handle != nullptr;
+  }
+}
+
+}  // namespace sluice
 
 #ifdef OPEN_MPI
 #include <algorithm>

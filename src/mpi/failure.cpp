@@ -6,7 +6,8 @@ namespace sluice {
 
 Failure out_of_memory() {
   return {MPI_ERR_NO_MEM,
-          "out of memory for a copy of the message. Free some, or use a call that needs no copy."};
+          "Sluice ran out of memory, for its own records or for a copy of the data. Free some, or "
+          "raise the limit (ulimit -v, or the job's)."};
 }
 
 void check(int result) {

@@ -1,6 +1,8 @@
 // How the engine gives up. These exceptions are caught before they reach the program.
 #pragma once
 
+#include <atomic>
+#include <exception>
 #include <string>
 #include <utility>
 
@@ -32,6 +34,19 @@ inline void pass_on(int result) {
   if (result != MPI_SUCCESS) throw Reported{result};
 }
 
+// The last error that the MPI gave to a handler of the program's on this thread, where the call
+// then returns success.
+inline thread_local int swallowed_error = MPI_SUCCESS;
+inline std::atomic<bool> errors_may_be_swallowed = false;
+
+// Calls a function of the MPI's, and returns its error even then.
+int unswallowed(auto function, auto... arguments) {
+  if (!errors_may_be_swallowed.load(std::memory_order_relaxed)) return function(arguments...);
+  swallowed_error = MPI_SUCCESS;
+  const int result = function(arguments...);
+  return result != MPI_SUCCESS ? result : swallowed_error;
+}
+
 inline void require(bool holds, int error) {
   if (!holds) throw Unsplittable{error};
 }
@@ -46,6 +61,16 @@ Failure out_of_memory();
 
 // For Sluice's own calls to the MPI.
 void check(int result);
+
+// Does the work unless an earlier one has failed. A failure is only noted, so that a transfer can
+// go on and not leave its other end waiting.
+void attempt(std::exception_ptr& failure, auto work) {
+  try {
+    if (!failure) work();
+  } catch (const Failure&) {
+    failure = std::current_exception();
+  }
+}
 
 // The one place where a size that describes data becomes an int.
 inline int narrow(Count value) {

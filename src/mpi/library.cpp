@@ -50,7 +50,7 @@ Library identify() {
   return {.banner = banner,
           .vendor = vendor_in(banner),
           .release = release_in(banner),
-          .is_open_mpi = vendor_in(banner) == Vendor::open_mpi || has("opal_progress_register"),
+          .is_open_mpi = has("opal_progress_register"),
           .has_ch3 = banner.find("ch3:") != std::string::npos,
           .has_ucx = has("ucp_disconnect_nb"),
           .has_one_lock = has("MPIR_Ext_cs_yield") && !has("MPIR_Ext_mutex_init")};

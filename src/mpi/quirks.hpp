@@ -49,6 +49,14 @@ SLUICE_QUIRK(kCallsBackWithItsLock, mpi.has_one_lock);
 SLUICE_QUIRK(kEndsThreadsEarly, mpich_family(mpi));
 // Over UCX's TCP, Finalize hangs if one rank closes its connections while another still polls.
 SLUICE_QUIRK(kRacesInFinalize, mpi.has_ucx);
+// From MPICH 5 on, a call returns success once an error handler of the program's has run.
+SLUICE_QUIRK(kHandlersSwallowErrors, mpich_family(mpi) && !before(mpi, mpich, {4, 1}));
+// Waitall and its kin give an error handler the first request's error, not MPI_ERR_IN_STATUS.
+SLUICE_QUIRK(kHandlerGetsFirstError, open_mpi_family(mpi));
+// MPICH's ch4 device has 262,144 requests, and crashes or aborts on the next.
+SLUICE_QUIRK(kHasFewRequests, mpich_family(mpi) && !mpi.has_ch3);
+// MPICH 4.0 starts no transport for a lone process in a session, and crashes if it is then polled.
+SLUICE_QUIRK(kLoneSessionHasNoTransport, any(mpi));
 // MPICH 4.0's Testall fails on partitioned and some persistent requests that Test and Waitall take.
 SLUICE_QUIRK(kTestallRejectsPersistent, any(mpi));
 // Open MPI's Request_get_status leaves the error field of a null request's status as it was.
@@ -123,7 +131,7 @@ SLUICE_QUIRK(kWritesLate, open_mpi_family(mpi));
 // The CUDA query answers for the build, even when CUDA is switched off.
 SLUICE_QUIRK(kCudaQueryIgnoresSwitch, before(mpi, open_mpi, {5, 0}));
 // One-sided calls take device memory on some transports only, and never accumulate to it.
-SLUICE_QUIRK(kPartialDeviceRma, open_mpi_family(mpi));
+SLUICE_QUIRK(kPartialDeviceRma, mpi.vendor == open_mpi);
 
 #undef SLUICE_QUIRK
 

@@ -23,11 +23,11 @@ void explain_failure(const char* call, const Failure& failure) {
 
 }  // namespace
 
-int raise_on_comm(const char* call, MPI_Comm comm, const Failure& failure) {
-  if (comm == MPI_COMM_NULL) comm = MPI_COMM_WORLD;
+int raise_on_comm(const char* call, MPI_Comm comm, const Failure& failure, int told) {
+  if (!looks_valid(comm, MPI_COMM_NULL)) comm = MPI_COMM_WORLD;
   // Programs that handle errors truncate messages on purpose, and the MPI says nothing then.
   if (failure.error != MPI_ERR_TRUNCATE || errors_are_fatal(comm)) explain_failure(call, failure);
-  real::Comm_call_errhandler(comm, failure.error);
+  real::Comm_call_errhandler(comm, told != MPI_SUCCESS ? told : failure.error);
   return failure.error;
 }
 

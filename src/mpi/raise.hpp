@@ -5,7 +5,8 @@
 
 namespace sluice {
 
-int raise_on_comm(const char* call, MPI_Comm comm, const Failure& failure);
+// The handler is `told` another code where that is given.
+int raise_on_comm(const char* call, MPI_Comm comm, const Failure& failure, int told = MPI_SUCCESS);
 int raise_on_window(const char* call, MPI_Win window, const Failure& failure);
 int raise_on_file(const char* call, MPI_File file, const Failure& failure);
 

@@ -16,7 +16,8 @@ struct Shape {
   static Shape of(MPI_Comm comm) {
     Shape shape;
     int inter = 0;
-    if (comm == MPI_COMM_NULL || real::Comm_test_inter(comm, &inter) != MPI_SUCCESS) return shape;
+    if (!looks_valid(comm, MPI_COMM_NULL) || real::Comm_test_inter(comm, &inter) != MPI_SUCCESS)
+      return shape;
     shape.is_inter = inter != 0;
     real::Comm_rank(comm, &shape.rank);
     real::Comm_size(comm, &shape.size);

@@ -10,7 +10,7 @@ namespace {
 
 int topology_of(MPI_Comm comm) {
   int topology = MPI_UNDEFINED;
-  if (comm != MPI_COMM_NULL) real::Topo_test(comm, &topology);
+  if (looks_valid(comm, MPI_COMM_NULL)) real::Topo_test(comm, &topology);
   return topology;
 }
 

@@ -1,51 +1,95 @@
 #include "p2p/calls.hpp"
 
 #include "comm/channels.hpp"
+#include "datatype/large_count.hpp"
 #include "datatype/view.hpp"
+#include "mpi/status.hpp"
 #include "p2p/exchange.hpp"
+#include "p2p/truncation.hpp"
+#include "progress/async.hpp"
 #include "request/relay.hpp"
 #include "wrapped/repair.hpp"
 
 namespace sluice::p2p {
 namespace {
 
-bool is_small_on(const Communicator& communicator, const auto& call) {
-  return call.can_forward() && weight(call) < communicator.limit();
+// A blocking call that polls serves split messages far sooner than the helper thread would.
+bool must_poll(const CallInfo& call) { return call.form == Form::blocking && program_must_poll(); }
+
+// Staged calls and their copies are for an Exchange to see to.
+bool can_poll_plainly(const auto& call) { return must_poll(call) && can_go_as_it_is(call); }
+
+int poll_for(const auto& call, auto nonblocking_form, int peer) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  pass_on(nonblocking_form(call.buf, narrow(call.count), call.type, peer, call.tag, call.comm,
+                           &request));
+  return wait_with_progress(&request, call.status);
 }
 
-template <class Args>
-int one_way(Call<Args> call, Access access, auto describe) {
-  call.count = Repair::of(call, call.buf, call.count, call.type, access);
-  // Staging is a local matter, and needs no communicator that Sluice knows.
-  if (weight(call) < threshold) return forward_staged(call, access);
-  auto communicator = communicator_for(call);
-  if (is_small_on(*communicator, call)) return forward_staged(call, access);
+// With nothing else pending, a receive is the MPI's own, clamped, and a look at its status.
+int receive_alone(const Call<args::Recv>& call, std::shared_ptr<Communicator> communicator,
+                  Block room) {
+  const Limits& limits = communicator->limits();
+  MPI_Status own_status{};
+  MPI_Status& status = call.status != MPI_STATUS_IGNORE ? *call.status : own_status;
+  pass_on(unswallowed(real::Recv, pointer_to(room.offset),
+                      narrow(std::min(room.count, limits.shared_limit)), MPI_BYTE, call.source,
+                      call.tag, call.comm, &status));
+  if (!limits.is_head(bytes_in(status))) return MPI_SUCCESS;
   const auto exchange = std::make_shared<Exchange>(call, std::move(communicator));
-  describe(*exchange, call.count);
+  exchange->receives_tail(std::move(room), status);
   return launch(exchange);
 }
 
 template <class Args>
 int both_ways(const Call<Args>& call, auto describe) {
-  const auto communicator = communicator_for(call);
-  const auto exchange = std::make_shared<Exchange>(call, communicator);
+  const auto exchange = std::make_shared<Exchange>(call, communicator_for(call));
   describe(*exchange);
-  if (is_small_on(*communicator, call) && exchange->bytes_to_stage() == 0) return call.forward();
+  if (call.can_forward() && exchange->is_plain() && !must_poll(call)) return call.forward();
+  await_search_for_lost_tails();
   return launch(exchange);
 }
 
 }  // namespace
 
 int send_in_mode(Call<args::Send> call, Mode mode) {
-  return one_way(call, Access::read, [&](Exchange& exchange, Count count) {
-    exchange.sends({call.buf, count, call.type, call.dest, call.tag}, mode);
-  });
+  const bool polls = must_poll(call) && mode != Mode::buffered;
+  if (polls && can_poll_plainly(call)) {
+    return poll_for(call, mode == Mode::synchronous ? real::Issend : real::Isend, call.dest);
+  }
+  call.count = Repair::of(call, call.buf, call.count, call.type, Access::read);
+  // Staging is a local matter, and needs no communicator that Sluice knows.
+  if (weight(call) < threshold && !polls) return forward_staged(call, Access::read);
+  auto communicator = communicator_for(call);
+  const bool is_on_device =
+      gpu::may_matter() && gpu::is_on_device(layout_of(call.buf, call.count, call.type));
+  if (!polls && !decide(call, communicator->limits(), is_on_device).is_split) {
+    return is_on_device ? forward_staged(call, Access::read) : call.forward();
+  }
+  const auto exchange = std::make_shared<Exchange>(call, std::move(communicator));
+  exchange->sends({call.buf, call.count, call.type, call.dest, call.tag}, mode);
+  return launch(exchange);
 }
 
 int receive(Call<args::Recv> call) {
-  return one_way(call, Access::write, [&](Exchange& exchange, Count count) {
-    exchange.receives({call.buf, count, call.type, call.source, call.tag});
-  });
+  if (can_poll_plainly(call)) return poll_for(call, real::Irecv, call.source);
+  call.count = Repair::of(call, call.buf, call.count, call.type, Access::write);
+  const Count bytes = weight(call);
+  if (bytes < threshold && !must_poll(call)) return forward_staged(call, Access::write);
+  auto communicator = communicator_for(call);
+  if (bytes < communicator->limits().shortest_head() && !must_poll(call)) {
+    return forward_staged(call, Access::write);
+  }
+  await_search_for_lost_tails();
+  if (call.form == Form::blocking && !is_busy && !program_is_threaded()) {
+    Block room = layout_of(call.buf, call.count, call.type);
+    if (room.is_dense() && !(gpu::may_matter() && gpu::is_on_device(room))) {
+      return receive_alone(call, std::move(communicator), std::move(room));
+    }
+  }
+  const auto exchange = std::make_shared<Exchange>(call, std::move(communicator));
+  exchange->receives({call.buf, call.count, call.type, call.source, call.tag});
+  return launch(exchange);
 }
 
 int sendrecv(Call<args::Sendrecv> call) {
@@ -64,12 +108,11 @@ int sendrecv_replace(Call<args::SendrecvReplace> call) {
   return both_ways(call, [&](Exchange& exchange) {
     exchange.sends({call.buf, call.count, call.type, call.dest, call.sendtag});
     exchange.receives({call.buf, call.count, call.type, call.source, call.recvtag});
-    exchange.sends_from_copy();
+    if (!exchange.is_plain() || must_poll(call) || !call.can_forward()) exchange.sends_from_copy();
   });
 }
 
 int matched_receive(Call<args::Mrecv> call) {
-  require(call.message != nullptr, MPI_ERR_ARG);
   call.room = Repair::of(call, call.buf, call.room, call.type, Access::write);
   const bool may_hold_head = bytes_of(call.room, call.type) >= threshold;
   const Block room = may_hold_head ? layout_of(call.buf, call.room, call.type) : Block{};
@@ -77,11 +120,12 @@ int matched_receive(Call<args::Mrecv> call) {
   std::shared_ptr<Exchange> exchange;
   {
     const Lock lock;
-    // A head that does not fit is left for the MPI to truncate, and its offer to be retired.
     MatchedHead matched = take_matched_head(*call.message);
-    if (matched.listener && room.size() >= matched.communicator->limit()) {
+    if (matched.offer && room.size() >= matched.offer->descriptor.head) {
       exchange = std::make_shared<Exchange>(call, matched.communicator);
-      exchange->receives(std::move(matched), room, call.message);
+      exchange->receives(std::move(matched.offer), room, call.message);
+    } else if (matched.offer) {
+      matched.offer->discard();  // The MPI truncates the head.
     }
   }
   if (exchange) return launch(exchange);
@@ -92,10 +136,22 @@ int matched_receive(Call<args::Mrecv> call) {
   call.buf = enough.buffer;
   call.room = enough.count;
   call.type = enough.type;
+  call.exceeds_gpu_limit = front.size() > local_limits().gpu_limit;
   // Decoding the view's type would leave a cached layout on it: see free_with_layout.
   return forward_staged(call, [&](Call<args::Mrecv>& staged, gpu::Shadows& shadows) {
     shadows.add(staged.buf, front, false, gpu::Shadows::kAsReceived);
   });
+}
+
+// The program may count on a detached buffer's messages to arrive without it.
+int detach_buffer(Call<args::BufferDetach> call) {
+  await_buffered_sends();
+  return call.forward();
+}
+
+int detach_buffer(Call<args::BufferDetachWide> call) {
+  await_buffered_sends();
+  return call.support == Support::native ? call.forward() : large_count::detach_buffer(call);
 }
 
 }  // namespace sluice::p2p

@@ -32,6 +32,9 @@ inline bool is_small_and_no_head(const args::Mrecv& call) {
          bytes_of(call.room, call.type) < threshold.load(std::memory_order_relaxed);
 }
 
+int detach_buffer(Call<args::BufferDetach> call);
+int detach_buffer(Call<args::BufferDetachWide> call);
+
 int partitioned_send(Call<args::Psend> call);
 int partitioned_receive(Call<args::Psend> call);
 int ready(Call<args::Pready> call);

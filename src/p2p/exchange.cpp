@@ -3,6 +3,7 @@
 #include "datatype/decode.hpp"
 #include "log/say.hpp"
 #include "mpi/status.hpp"
+#include "triage/decision.hpp"
 
 namespace sluice::p2p {
 
@@ -10,13 +11,19 @@ void validate_envelope(const Communicator& communicator, int peer, int tag, bool
   require(communicator.shape.has_peer(peer) || peer == MPI_PROC_NULL ||
               (wildcards && peer == MPI_ANY_SOURCE),
           MPI_ERR_RANK);
-  require(tag >= 0 || (wildcards && tag == MPI_ANY_TAG), MPI_ERR_TAG);
+  require(
+      (tag >= 0 && tag <= communicator.channel->highest_tag) || (wildcards && tag == MPI_ANY_TAG),
+      MPI_ERR_TAG);
 }
 
 void Exchange::sends(const Half& half, Mode mode) {
   validate_envelope(*communicator_, half.peer, half.tag, false);
   if (half.peer == MPI_PROC_NULL) return;
-  departure_ = {layout_of(half.buffer, half.count, half.type), half.peer, half.tag, mode};
+  Block data = layout_of(half.buffer, half.count, half.type);
+  const bool is_on_device = gpu::is_on_device(data);
+  const bool is_split = is_split_message(data.size(), communicator_->limits(), is_on_device);
+  split_at_ = message_limit(communicator_->limits(), is_on_device);
+  departure_ = {std::move(data), half.peer, half.tag, mode, is_split};
 }
 
 void Exchange::receives(const Half& half) {
@@ -24,15 +31,20 @@ void Exchange::receives(const Half& half) {
   arrival_ = half;
   if (half.peer == MPI_PROC_NULL) return;
   Block room = layout_of(half.buffer, half.count, half.type);
-  if (room.size() >= communicator_->limit()) {
+  if (room.size() >= communicator_->limits().shortest_head()) {
     room_ = std::move(room);
   } else {
     shadows.add(arrival_->buffer, arrival_->count, arrival_->type, Access::write);
   }
 }
 
-void Exchange::receives(MatchedHead matched, Block room, MPI_Message* message) {
-  matched_ = std::move(matched);
+void Exchange::receives_tail(Block room, const MPI_Status& head) {
+  room_ = std::move(room);
+  arrived_head_ = head;
+}
+
+void Exchange::receives(std::shared_ptr<Offer> offer, Block room, MPI_Message* message) {
+  matched_ = std::move(offer);
   room_ = std::move(room);
   message_ = message;
 }
@@ -44,10 +56,13 @@ void Exchange::sends_from_copy() {
 }
 
 Count Exchange::bytes_to_stage() const {
-  const auto staged = [](const Block& data) {
-    return gpu::must_stage(data, gpu::Path::ordinary) ? data.size() : 0;
-  };
-  return shadows.bytes() + staged(room_) + (departure_ ? staged(departure_->data) : 0);
+  if (!gpu::may_matter()) return 0;
+  const Limits& limits = communicator_->limits();
+  const Count room = std::min(room_.size(), limits.shared_limit);
+  const bool stages_room = gpu::must_stage(room_, gpu::path_for(room, limits));
+  const bool stages_data = departure_ && gpu::must_stage(departure_->data, gpu::Path::ordinary);
+  return shadows.bytes() + (stages_room ? room_.size() : 0) +
+         (stages_data ? departure_->data.size() : 0);
 }
 
 void Exchange::begin() {
@@ -55,22 +70,23 @@ void Exchange::begin() {
   begin_receive();
   if (incoming_) attend(incoming_->complete(status_));
   if (!departure_) return;
-  if (const Count bytes = departure_->data.size(); bytes >= communicator_->limit()) {
-    log_split(call.name, bytes, communicator_->limit());
-  }
+  if (departure_->is_split) log_split(call.name, departure_->data.size(), split_at_);
+  if (departure_->mode == Mode::buffered) return send_buffered(communicator_, *departure_);
   try {
-    outgoing_ = Outgoing::post(communicator_, *departure_);
+    outgoing_.emplace(*communicator_, *departure_);
   } catch (...) {
     if (incoming_) incoming_->cancel();
     if (real_request != MPI_REQUEST_NULL) real::Cancel(&real_request);
     throw;
   }
-  attend(outgoing_->release(status_));
+  attend(outgoing_->complete(status_));
 }
 
 void Exchange::begin_receive() {
   if (message_ != nullptr) {
-    incoming_.emplace(std::move(matched_), room_, message_);
+    incoming_.emplace(*communicator_, room_, std::move(matched_), message_);
+  } else if (arrived_head_) {
+    incoming_.emplace(*communicator_, room_, *arrived_head_);
   } else if (room_.count != 0) {
     incoming_.emplace(*communicator_, room_, arrival_->peer, arrival_->tag);
   } else if (arrival_ && arrival_->peer == MPI_PROC_NULL) {

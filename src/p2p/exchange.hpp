@@ -24,12 +24,18 @@ class Exchange final : public Operation {
 
   void sends(const Half& half, Mode mode = Mode::standard);
   void receives(const Half& half);
-  void receives(MatchedHead matched, Block room, MPI_Message* message);
+  void receives(std::shared_ptr<Offer> offer, Block room, MPI_Message* message);
+  void receives_tail(Block room, const MPI_Status& head);
 
   // For Sendrecv_replace, where the incoming message may overwrite what has yet to leave.
   void sends_from_copy();
 
   [[nodiscard]] Count bytes_to_stage() const;
+
+  // Whether the MPI can take the call as the program made it.
+  [[nodiscard]] bool is_plain() const {
+    return room_.count == 0 && !(departure_ && departure_->is_split) && bytes_to_stage() == 0;
+  }
 
  private:
   void begin() override;
@@ -38,12 +44,14 @@ class Exchange final : public Operation {
   void real_call_completed(const MPI_Status& status) override;
 
   std::optional<Departure> departure_;
+  Count split_at_ = 0;
   Scratch copy_;
-  std::shared_ptr<Outgoing> outgoing_;
+  std::optional<Outgoing> outgoing_;
 
   std::optional<Half> arrival_;
   Block room_;  // Empty when the receive is too small for a head.
-  MatchedHead matched_;
+  std::shared_ptr<Offer> matched_;
+  std::optional<MPI_Status> arrived_head_;
   MPI_Message* message_ = nullptr;
   std::optional<Incoming> incoming_;
 };

@@ -1,39 +1,41 @@
-// One message on its way in, to a receive with room for a head. The real receive is clamped to L
-// bytes. Only a head has exactly that length, so no payload can be mistaken for one.
+// One message on its way in, to a receive with room for a head. The real receive is clamped to the
+// limit, and the length that it gets tells whether a tail follows.
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "comm/communicator.hpp"
 #include "datatype/view.hpp"
 #include "gpu/stage.hpp"
+#include "p2p/listener.hpp"
 
 namespace sluice::p2p {
 
 // A head that a matched probe has taken out of the MPI's queue.
 struct MatchedHead {
   std::shared_ptr<Communicator> communicator;
-  std::unique_ptr<Listener> listener;
+  std::shared_ptr<Offer> offer;
 };
 
-// The place where the mark of a head will land. Against the standard, benchmarks post many receives
-// into one buffer, where each head overwrites the marks of the others.
-class Landing : Immovable {
- public:
-  explicit Landing(const Block& room);
-  ~Landing();
+inline Envelope envelope_of(const Communicator& communicator, const MPI_Status& status) {
+  return {communicator.key, status.MPI_SOURCE, status.MPI_TAG};
+}
 
-  [[nodiscard]] bool is_shared() const;
+inline Inbox& inbox_for(Communicator& communicator, const MPI_Status& status) {
+  return communicator.channel->inbox(communicator.peer(status.MPI_SOURCE));
+}
 
- private:
-  Count address_;
-};
-
-// Destroy it under the Lock, unless complete() has ended.
+// Use it under the Lock.
 class Incoming : Immovable {
  public:
+  // These post the receive. Call complete() at once.
   Incoming(Communicator& communicator, Block room, int source, int tag);
-  Incoming(MatchedHead matched, Block room, MPI_Message* message);
+  Incoming(Communicator& communicator, Block room, std::shared_ptr<Offer> offer,
+           MPI_Message* message);
+
+  // For a head that is in the room already.
+  Incoming(Communicator& communicator, Block room, const MPI_Status& head);
 
   Task complete(MPI_Status& status);
 
@@ -45,11 +47,19 @@ class Incoming : Immovable {
   Communicator& communicator_;
   Block room_;
   std::unique_ptr<Listener> listener_;
-  std::unique_ptr<Landing> landing_ = std::make_unique<Landing>(room_);
+  std::shared_ptr<Offer> offer_;
   gpu::Stage staged_head_;
-  std::unique_ptr<View> head_view_;
-  Pending head_;
+  std::optional<View> head_view_;
+  std::optional<MPI_Status> arrived_;
+  Pending head_{request_group()};
   bool is_cancelled_ = false;
+
+  // The MPI can truncate a message only in a room below the limit.
+  [[nodiscard]] const void* request_group() const {
+    return room_.size() >= communicator_.limits().shared_limit
+               ? communicator_.channel->request_group()
+               : nullptr;
+  }
 };
 
 }  // namespace sluice::p2p

@@ -1,5 +1,6 @@
-// One message on its way out. Its first L bytes, the head, go on the program's communicator and
-// tag, so that the MPI does the matching and keeps the order. The tail is offered on the channel.
+// One message on its way out. If it is split, its first bytes, the head, go on the program's
+// communicator and tag, so that the MPI does the matching and keeps the order. The tail is a
+// transfer on the channel.
 #pragma once
 
 #include <memory>
@@ -8,7 +9,6 @@
 #include "comm/communicator.hpp"
 #include "datatype/view.hpp"
 #include "gpu/stage.hpp"
-#include "transfer/stream.hpp"
 
 namespace sluice::p2p {
 
@@ -19,43 +19,34 @@ struct Departure {
   int dest = 0;
   int tag = 0;
   Mode mode = Mode::standard;
+  bool is_split = false;
 };
 
-// It lives until the receiver has answered, which may be long after the program's call.
+// Use it under the Lock.
 class Outgoing : Immovable {
  public:
-  static std::shared_ptr<Outgoing> post(std::shared_ptr<Communicator> communicator,
-                                        const Departure& departure);
+  // Posts the head, or all of a message that is not split.
+  Outgoing(Communicator& communicator, const Departure& departure);
 
-  explicit Outgoing(std::shared_ptr<Communicator> communicator);
-  ~Outgoing();
-
-  // Ends when the program's buffer is no longer needed.
-  Task release(MPI_Status& status);
+  // Call at once. Ends when the data is no longer needed.
+  Task complete(MPI_Status& status);
 
   void cancel();
 
  private:
-  void send_head(const Departure& departure);
-  Block marked_head(Block head, Key envelope_key);
-  static Task deliver(std::shared_ptr<Outgoing> self);
-  Task await_answer();
-  void take_copy(Block& data);
-
-  // Gives up everything shared, so that the last owner needs no Lock.
-  void end();
-
-  std::shared_ptr<Communicator> communicator_;
-  Scratch copy_;
+  Communicator& communicator_;
+  Departure departure_;
+  Count head_length_;
   gpu::Stage staged_head_;
   std::optional<View> head_view_;
-  Notice offer_;
-  std::optional<Key> open_mark_;
-  std::optional<Proposal> proposal_;
   Pending head_;
-  bool is_released_ = false;
   bool is_cancelled_ = false;
-  std::exception_ptr error_;
 };
+
+// Sends from a copy, which goes on by itself.
+void send_buffered(std::shared_ptr<Communicator> communicator, Departure departure);
+
+// Without the Lock: until all those have been received, or are with the MPI for good.
+void await_buffered_sends();
 
 }  // namespace sluice::p2p

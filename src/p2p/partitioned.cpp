@@ -6,6 +6,7 @@
 #include "p2p/calls.hpp"
 #include "p2p/exchange.hpp"
 #include "request/relay.hpp"
+#include "transfer/route.hpp"
 
 namespace sluice::p2p {
 namespace {
@@ -36,7 +37,12 @@ class Partitioned final : public Operation, public Partitions {
   int mark_ready(const char* name, int partition) override {
     if (!sends_ || !is_active()) return raise(name, {MPI_ERR_REQUEST, ""});
     if (partition < 0 || partition >= partitions_) return raise(name, {MPI_ERR_ARG, ""});
-    if (--unready_ == 0) progress();
+    if (--unready_ != 0) return MPI_SUCCESS;
+    {
+      const Lock lock;
+      all_ready_.raise();
+    }
+    progress();
     return MPI_SUCCESS;
   }
 
@@ -55,21 +61,17 @@ class Partitioned final : public Operation, public Partitions {
   Task transfer() {
     if (!sends_) status_.MPI_SOURCE = peer_;
     if (peer_ == MPI_PROC_NULL) co_return;
-    co_await Until([this] { return unready_ <= 0; });
+    while (unready_ > 0) co_await all_ready_.next();
     const Route route(*communicator_->channel, context_, outcome_);
     if (sends_) {
-      log_split(call.name, data_.size(), communicator_->limit());
+      log_split(call.name, data_.size(), communicator_->limits().shared_limit);
       co_await route.send(communicator_->peer(peer_), data_, tag_);
     } else {
       // The standard wants equal lengths, but MPICH lets the receiver have room to spare.
-      const Envelope envelope{context_, communicator_->peer(peer_), tag_};
-      const auto offer = [&] {
-        return communicator_->channel->offers.first_with_mark(envelope, 0);
-      };
-      co_await Until([&] { return offer() != nullptr; });
+      Count bytes = 0;
+      co_await route.receive_and_count(communicator_->peer(peer_), data_, tag_, &bytes);
       status_.MPI_TAG = tag_;
-      set_bytes(status_, std::min(offer()->notice.bytes, data_.size()));
-      co_await route.receive(communicator_->peer(peer_), data_, tag_);
+      set_bytes(status_, bytes);
     }
   }
 
@@ -80,6 +82,7 @@ class Partitioned final : public Operation, public Partitions {
   Block data_;
   Key context_ = 0;
   std::atomic<int> unready_ = 0;
+  Signal all_ready_;
 };
 
 // A small message in GPU memory stays the MPI's own, as the other end expects. Each partition is
@@ -141,7 +144,7 @@ int forward_small(Call<args::Psend> call, std::shared_ptr<Communicator> communic
 
 int init(const Call<args::Psend>& call, bool sends) {
   auto communicator = communicator_for(call);
-  if (call.can_forward() && weight(call) < communicator->limit()) {
+  if (call.can_forward() && !decide(call, communicator->limits(), false).is_split) {
     return forward_small(call, std::move(communicator), sends);
   }
   require(weight(call) != kHuge, MPI_ERR_COUNT);

@@ -1,5 +1,4 @@
-// A probe that meets a head reports the length in its offer. It cannot read the head's mark, so it
-// finds the offer by order: the first one whose head no earlier receive or probe has taken.
+// A probe that meets a head reports the length of the whole message, which is in the descriptor.
 #include "p2p/probe.hpp"
 
 #include <unordered_map>
@@ -7,6 +6,7 @@
 #include "mpi/failure.hpp"
 #include "mpi/status.hpp"
 #include "p2p/calls.hpp"
+#include "p2p/truncation.hpp"
 #include "progress/async.hpp"
 
 namespace sluice::p2p {
@@ -17,104 +17,132 @@ auto& matched_heads() { return immortal<std::unordered_map<MPI_Message, MatchedH
 // Null unless the status is that of a head.
 std::shared_ptr<Communicator> carrier_of_head(MPI_Comm comm, const MPI_Status& status) {
   const Count bytes = bytes_in(status);
-  auto communicator = bytes >= threshold ? recall(comm) : nullptr;
-  return communicator && bytes == communicator->limit() ? communicator : nullptr;
-}
-
-Envelope envelope_of(const Communicator& communicator, const MPI_Status& status) {
-  return {communicator.key, status.MPI_SOURCE, status.MPI_TAG};
-}
-
-// The offer of a head that a probe saw at `time`, or null if that is not known yet.
-Offer* offer_of_head(const Communicator& communicator, const MPI_Status& status,
-                     std::uint64_t time) {
-  Channel& channel = *communicator.channel;
-  channel.read_inbox();
-  const Envelope envelope = envelope_of(communicator, status);
-  // An earlier receive that covers the head has matched another, and will soon know which.
-  if (channel.offers.is_unsettled(envelope, time)) return nullptr;
-  const std::vector<Offer*> candidates = channel.offers.unclaimed(envelope, 2);
-  if (candidates.size() < 2) return candidates.empty() ? nullptr : candidates[0];
-
-  // The first may belong to a head that a small receive truncated. Only its sender knows.
-  Offer& first = *candidates[0];
-  if (first.head == Offer::Head::unknown) channel.reply(first, Notice::Kind::ask);
-  const bool is_confirmed = first.head == Offer::Head::unmatched;
-  first.head = is_confirmed ? Offer::Head::unknown : Offer::Head::asked;
-  return is_confirmed ? &first : nullptr;
+  if (bytes < threshold) return nullptr;
+  const Lock lock;
+  auto communicator = recall(comm);
+  if (!communicator || !communicator->limits().is_head(bytes)) return nullptr;
+  communicator->open();
+  return communicator;
 }
 
 void report_whole_length(const Offer& offer, MPI_Status& status) {
-  set_bytes(status, bytes_in(status) + offer.notice.bytes);
+  set_bytes(status, offer.descriptor.head + offer.descriptor.bytes);
 }
 
-// Completes the status of a probe. It probes anew in each attempt, since another thread may take
-// the message meanwhile; then it returns false.
+// Whether the status now has the length of the whole message.
+bool try_to_measure(MPI_Comm comm, MPI_Status& status) {
+  const auto communicator = carrier_of_head(comm, status);
+  if (!communicator) return true;
+  const Lock lock;
+  const Envelope envelope = envelope_of(*communicator, status);
+  // A receive that covers this head has matched an earlier one, and must take its offer first.
+  if (Listener::any_covers(envelope)) return false;
+  Inbox& inbox = inbox_for(*communicator, status);
+  const Offer* const offer = inbox.find(envelope, bytes_in(status));
+  offer != nullptr ? report_whole_length(*offer, status) : inbox.read_more();
+  return offer != nullptr;
+}
+
+// Completes the status of a probe. Returns false if another thread takes the message meanwhile.
 bool measure(const auto& call, MPI_Status& status) {
-  if (!carrier_of_head(call.comm, status)) return true;
-  int found = 0;
-  progress_until_locked([&] {
-    pass_on(real::Iprobe(call.source, call.tag, call.comm, &found, &status));
-    const auto communicator = found != 0 ? carrier_of_head(call.comm, status) : nullptr;
-    if (!communicator) return true;
-    const Offer* offer = offer_of_head(*communicator, status, communicator->channel->offers.now());
-    if (offer != nullptr) report_whole_length(*offer, status);
-    return offer != nullptr;
+  int found = 1;
+  progress_until([&] {
+    if (try_to_measure(call.comm, status)) return true;
+    if (program_is_threaded())
+      pass_on(real::Iprobe(call.source, call.tag, call.comm, &found, &status));
+    return found == 0;
   });
   return found != 0;
 }
 
-// Under the Lock that the match was made with, so that listeners are numbered in matching order.
-MatchedHead listen_for(MPI_Comm comm, const MPI_Status& status) {
-  auto communicator = carrier_of_head(comm, status);
-  if (!communicator) return {};
-  auto listener =
-      std::make_unique<Listener>(communicator->channel->offers, envelope_of(*communicator, status));
-  return {std::move(communicator), std::move(listener)};
-}
+// Takes the offer of the head that the call has just matched, if it is one.
+class Match : Immovable {
+ public:
+  // Under the Lock that the match was made with, so that listeners are in matching order.
+  Match(MPI_Comm comm, const MPI_Status& status)
+      : communicator_(carrier_of_head(comm, status)), status_(status) {
+    if (communicator_) listener_.emplace(envelope_of(*communicator_, status));
+  }
 
-void reserve_offer(MatchedHead matched, MPI_Message message, MPI_Status& status) {
-  if (!matched.listener) return;
-  progress_until_locked([&] {
-    Offer* offer = offer_of_head(*matched.communicator, status, matched.listener->number());
-    if (offer == nullptr) return false;
-    matched.listener->reserve(*offer);
-    report_whole_length(*offer, status);
-    matched_heads()[message] = std::move(matched);
+  ~Match() {
+    if (!listener_) return;
+    const Lock lock;
+    listener_.reset();
+  }
+
+  void finish(MPI_Message message, MPI_Status* result) {
+    if (listener_) progress_until_locked([&] { return try_to_take_offer(message); });
+    deliver(status_, result);
+  }
+
+ private:
+  bool try_to_take_offer(MPI_Message message) {
+    const Envelope envelope = envelope_of(*communicator_, status_);
+    if (listener_->earlier_for(envelope) != nullptr) return false;
+    Inbox& inbox = inbox_for(*communicator_, status_);
+    auto offer = inbox.take(envelope, bytes_in(status_));
+    if (!offer) {
+      inbox.read_more();
+      return false;
+    }
+    listener_.reset();
+    report_whole_length(*offer, status_);
+    matched_heads()[message] = {communicator_, std::move(offer)};
     matched_head_count = matched_heads().size();
     return true;
-  });
-}
+  }
+
+  std::shared_ptr<Communicator> communicator_;
+  MPI_Status status_;
+  std::optional<Listener> listener_;
+};
+
+// Then nothing can come between a probe and its listener.
+bool is_alone() { return !program_is_threaded() && !is_busy; }
 
 bool try_to_match(int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_Status* result) {
   int found = 0;
   MPI_Status status{};
-  MatchedHead matched;
-  {
-    const Lock lock;
-    pass_on(real::Improbe(source, tag, comm, &found, message, &status));
+  std::optional<Lock> lock;
+  if (!is_alone()) {
+    // A probe that finds nothing polls, which may run the program's code: not under the Lock.
+    pass_on(unswallowed(real::Iprobe, source, tag, comm, &found, &status));
     if (found == 0) return false;
-    matched = listen_for(comm, status);
+    lock.emplace();
   }
-  reserve_offer(std::move(matched), *message, status);
-  deliver(status, result);
+  pass_on(real::Improbe(source, tag, comm, &found, message, &status));
+  if (found == 0) return false;
+  Match match(comm, status);
+  lock.reset();
+  match.finish(*message, result);
   return true;
+}
+
+void poll_if_needed() {
+  await_search_for_lost_tails();
+  if (program_must_poll()) poll_now_and_then();
 }
 
 }  // namespace
 
 int probe(Call<args::Probe> call) {
-  require(call.result != nullptr || call.result == MPI_STATUS_IGNORE, MPI_ERR_ARG);
-  if (call.result == MPI_STATUS_IGNORE) return call.forward();
+  await_search_for_lost_tails();
+  int found = 0;
   do {
-    pass_on(call.forward());
-  } while (!measure(call, *call.result));
+    if (program_must_poll()) {
+      poll_now_and_then();
+      pass_on(unswallowed(real::Iprobe, call.source, call.tag, call.comm, &found, call.result));
+    } else {
+      pass_on(unswallowed([&] { return call.forward(); }));
+      found = 1;
+    }
+  } while (found == 0 || (call.result != MPI_STATUS_IGNORE && !measure(call, *call.result)));
   return MPI_SUCCESS;
 }
 
 int try_probe(Call<args::Iprobe> call) {
-  if (!has_async_progress) poll_now_and_then();
-  pass_on(call.forward());
+  poll_if_needed();
+  pass_on(unswallowed([&] { return call.forward(); }));
   if (*call.flag != 0 && call.result != MPI_STATUS_IGNORE && !measure(call, *call.result)) {
     *call.flag = 0;
   }
@@ -122,27 +150,24 @@ int try_probe(Call<args::Iprobe> call) {
 }
 
 int matched_probe(Call<args::Mprobe> call) {
-  if (program_is_threaded() || !has_async_progress) {
-    progress_until(
-        [&] { return try_to_match(call.source, call.tag, call.comm, call.message, call.result); });
+  await_search_for_lost_tails();
+  if (!is_alone()) {
+    while (!try_to_match(call.source, call.tag, call.comm, call.message, call.result))
+      poll_now_and_then();
     return MPI_SUCCESS;
   }
-  // With one thread, nothing can match between the probe and its listener.
   MPI_Status status{};
   MPI_Status* const result = std::exchange(call.result, &status);
   pass_on(call.forward());
-  const auto listen = [&] {
-    const Lock lock;
-    return listen_for(call.comm, status);
-  };
-  reserve_offer(listen(), *call.message, status);
-  deliver(status, result);
+  std::optional<Lock> lock(std::in_place);
+  Match match(call.comm, status);
+  lock.reset();
+  match.finish(*call.message, result);
   return MPI_SUCCESS;
 }
 
 int try_matched_probe(Call<args::Improbe> call) {
-  require(call.flag != nullptr, MPI_ERR_ARG);
-  poll_now_and_then();
+  poll_if_needed();
   *call.flag = try_to_match(call.source, call.tag, call.comm, call.message, call.result) ? 1 : 0;
   return MPI_SUCCESS;
 }
@@ -153,9 +178,11 @@ MatchedHead take_matched_head(MPI_Message message) {
   return entry ? std::move(entry.mapped()) : MatchedHead{};
 }
 
-void forget_matched_heads() {
-  matched_heads().clear();
-  matched_head_count = 0;
+void forget_matched_heads(Lifetime lifetime) {
+  std::erase_if(matched_heads(), [&](const auto& entry) {
+    return entry.second.communicator->channel->lifetime == lifetime;
+  });
+  matched_head_count = matched_heads().size();
 }
 
 }  // namespace sluice::p2p

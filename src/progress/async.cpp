@@ -1,19 +1,16 @@
 #include "progress/async.hpp"
 
-#include <chrono>
-#include <condition_variable>
-#include <mutex>
-#include <thread>
+#include <cstring>
 
 #include "base/link.hpp"
-#include "base/thread.hpp"
-#include "progress/scheduler.hpp"
+#include "base/text.hpp"
+#include "log/say.hpp"
+#include "mpi/quirks.hpp"
+#include "progress/helper_thread.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice {
 namespace {
-
-using namespace std::chrono_literals;
 
 template <class Function>
 Function* extension(const char* name) {
@@ -32,9 +29,6 @@ struct Hooks {
   int (*start_async)(MpichCallback*, void*,
                      int) = extension<int(MpichCallback*, void*, int)>("PMPIX_Async_start");
   int (*is_complete)(MPI_Request) = extension<int(MPI_Request)>("PMPIX_Request_is_complete");
-  void (*enter_lock)() = extension<void()>("MPIR_Ext_cs_enter");
-  void (*yield_lock)() = extension<void()>("MPIR_Ext_cs_yield");
-  void (*exit_lock)() = extension<void()>("MPIR_Ext_cs_exit");
 
   [[nodiscard]] bool openmpi() const { return add_callback != nullptr; }
   [[nodiscard]] bool mpich() const { return start_async != nullptr && is_complete != nullptr; }
@@ -42,14 +36,9 @@ struct Hooks {
 
 const Hooks& hooks() { return immortal<Hooks>(); }
 
-std::atomic<bool> watching_when_idle = false;
-
-// A round takes time in proportion to the requests in flight. So when rounds find nothing to do,
-// drivers space them out in that proportion, and small calls cost the same however much is pending.
-Count crowd() {
-  constexpr Count kFew = 8;
-  return std::max<Count>(static_cast<Count>(Pending::in_flight()) - kFew, 0);
-}
+std::atomic<bool> is_listening = false;
+std::atomic<bool> may_use_thread = false;
+std::atomic<int> thread_error = 0;
 
 // The rounds of a hook, which the MPI calls each time that it polls.
 class Polls {
@@ -58,21 +47,30 @@ class Polls {
   static bool count(Caller caller) {
     // Not an atomic decrement, which would cost more than a lost count.
     const Count left = left_.load(std::memory_order_relaxed);
-    if (left <= 0) return run_round(caller);
+    if (left <= 0) return run_rounds(caller);
     left_.store(left - 1, std::memory_order_relaxed);
     return false;
   }
 
-  static void hurry() { left_ = gap_ = 0; }
+  static void hurry() {
+    left_.store(0, std::memory_order_relaxed);
+    gap_.store(0, std::memory_order_relaxed);
+  }
 
  private:
   static constexpr Count kIdleGap = 4096;
   static constexpr Count kGapPerRequest = 16;
 
-  [[gnu::noinline]] static bool run_round(Caller caller) {
-    const bool advanced = (is_busy || watching_when_idle) && progress(caller);
-    gap_ = advanced ? 0 : std::min(2 * gap_ + 1, kGapPerRequest * crowd());
-    left_ = is_busy ? gap_.load() : kIdleGap;
+  // Rounds that test many requests and find nothing to do are spaced out in proportion.
+  [[gnu::noinline]] static bool run_rounds(Caller caller) {
+    constexpr Count kFew = 8;
+    const Count crowd =
+        std::clamp<Count>(static_cast<Count>(Pending::in_flight()), kFew, Sample::kMost) - kFew;
+    const bool advanced =
+        (is_busy || is_listening || caller == Caller::program) && progress(caller);
+    const Count gap = advanced ? 0 : std::min(2 * gap_ + 1, kGapPerRequest * crowd);
+    gap_.store(gap, std::memory_order_relaxed);
+    left_.store(is_busy ? gap : kIdleGap, std::memory_order_relaxed);
     return advanced;
   }
 
@@ -86,7 +84,7 @@ int openmpi_hook() { return Polls::count(Caller::async) ? 1 : 0; }
 // only while it is needed.
 std::atomic<bool> mpich_hook_is_installed = false;
 
-bool mpich_hook_is_needed() { return has_async_progress && (watching_when_idle || is_busy); }
+bool mpich_hook_is_needed() { return has_async_progress && (is_listening || is_busy); }
 
 int mpich_hook(void* /*state*/) {
   constexpr int kCallAgain = 0;
@@ -105,61 +103,6 @@ void install_mpich_hook() {
   }
 }
 
-class HelperThread {
- public:
-  [[nodiscard]] bool is_running() const { return thread_.joinable(); }
-
-  void start() {
-    stopping_ = false;
-    thread_ = start_thread("sluice", [this] { run(); });
-  }
-
-  void stop() {
-    stopping_ = true;
-    wake();
-    thread_.join();
-  }
-
-  void wake() {
-    const std::lock_guard guard(mutex_);
-    alarm_.notify_one();
-  }
-
- private:
-  static constexpr std::chrono::microseconds kShortestNap = 20us;
-  static constexpr std::chrono::microseconds kLongestNap = 1ms;
-  static constexpr std::chrono::microseconds kNapPerRequest = 10us;
-  static constexpr auto kIdleInterval = 250ms;
-
-  void run() {
-    for (auto nap = kShortestNap; !stopping_;) {
-      if (!is_busy && !park()) continue;
-      if (program_made_progress.exchange(false)) {
-        std::this_thread::sleep_for(kLongestNap);
-      } else if (progress(Caller::async)) {
-        nap = kShortestNap;
-      } else {
-        std::this_thread::sleep_for(nap);
-        nap = std::min(2 * nap, kLongestNap + kNapPerRequest * crowd());
-      }
-    }
-  }
-
-  // Returns whether a round is due.
-  bool park() {
-    std::unique_lock guard(mutex_);
-    alarm_.wait_for(guard, kIdleInterval, [this] { return is_busy || stopping_; });
-    return !stopping_ && (is_busy || watching_when_idle);
-  }
-
-  std::thread thread_;
-  std::mutex mutex_;
-  std::condition_variable alarm_;
-  std::atomic<bool> stopping_ = false;
-};
-
-HelperThread& helper() { return immortal<HelperThread>(); }
-
 bool mpi_allows_threads() {
   int level = MPI_THREAD_SINGLE;
   real::Query_thread(&level);
@@ -171,39 +114,78 @@ bool mpi_allows_threads() {
 // MPICH's hook is second best: it is not called while the MPI waits for a window's lock or epoch.
 bool async_progress_needs_thread() { return !hooks().openmpi() && settings().progress_thread; }
 
-void start_async_progress(bool watch_when_idle) {
-  if (watch_when_idle) watching_when_idle = true;
-  if (!has_async_progress) {
-    if (hooks().openmpi()) hooks().add_callback(openmpi_hook);
-    if (async_progress_needs_thread() && mpi_allows_threads()) helper().start();
-    has_async_progress = hooks().openmpi() || hooks().mpich() || helper().is_running();
-  }
-  wake_async_progress();
+void start_async_progress() {
+  const Lock lock;
+  if (has_async_progress) return;
+  if (hooks().openmpi()) hooks().add_callback(openmpi_hook);
+  may_use_thread = async_progress_needs_thread() && mpi_allows_threads();
+  has_async_progress = hooks().openmpi() || hooks().mpich() || may_use_thread;
+  update_async_progress();
 }
 
 void stop_async_progress() {
-  if (helper().is_running()) helper().stop();
-  if (has_async_progress.exchange(false) && hooks().openmpi())
-    hooks().remove_callback(openmpi_hook);
-  watching_when_idle = false;
-}
-
-void wake_async_progress() {
-  Polls::hurry();
-  if (helper().is_running()) {
-    helper().wake();
-  } else if (hooks().mpich()) {
-    install_mpich_hook();
+  {
+    const Lock lock;
+    may_use_thread = false;
+    if (has_async_progress.exchange(false) && hooks().openmpi()) {
+      hooks().remove_callback(openmpi_hook);
+    }
+    update_async_progress();
   }
+  helper_thread::stop();
 }
 
-void poll_now_and_then() { Polls::count(Caller::program); }
+void keep_listening() {
+  const Lock lock;
+  is_listening = true;
+  update_async_progress();
+}
 
-// The lock is recursive, so this works whether or not the thread has it.
-void yield_mpi_lock() {
-  hooks().enter_lock();
-  hooks().yield_lock();
-  hooks().exit_lock();
+void update_async_progress() {
+  Polls::hurry();
+  if (hooks().openmpi() && has_async_progress) {
+    return blocking_calls_are_watched.store(false, std::memory_order_relaxed);
+  }
+  const bool has_work = is_busy || is_listening;
+  if (may_use_thread && !helper_thread::set_work(has_work)) {
+    thread_error = errno;
+    may_use_thread = false;
+    has_async_progress = hooks().mpich();
+  }
+  if (!may_use_thread && hooks().mpich()) install_mpich_hook();
+  // Another thread of the program's may block before there is work, and must be seen even so.
+  const bool is_gated = may_use_thread && helper_thread::is_gated;
+  const bool is_watched = has_work ? !may_use_thread || is_gated || helper_thread::was_needed
+                                   : is_gated && program_is_threaded();
+  blocking_calls_are_watched.store(is_watched, std::memory_order_relaxed);
+}
+
+void note_program_callback() {
+  if (helper_thread::is_gated || !async_progress_needs_thread()) return;
+  helper_thread::close_gate();
+  const Lock lock;
+  update_async_progress();
+}
+
+void warn_if_stranded(const char* call) {
+  static std::atomic<bool> has_warned = false;
+  if (has_async_progress || !is_busy || !async_progress_needs_thread()) return;
+  if ((thread_error == 0 && mpi_allows_threads()) || has_warned.exchange(true)) return;
+  // Here, since the first rank might never get to print it.
+  say(text(call,
+           ": split messages stand still during this call, so the job hangs if a rank needs one to "
+           "get here. ",
+           thread_error != 0
+               ? text("The helper thread cannot start: ", std::strerror(thread_error),
+                      ". Raise the limit on processes (ulimit -u) or on memory (ulimit -v).")
+               : "The MPI refused MPI_THREAD_MULTIPLE, which the helper thread needs. On MVAPICH2, "
+                 "set MV2_ENABLE_AFFINITY=0.",
+           "\nSLUICE_PROGRESS_THREAD=off silences this."));
+}
+
+void poll_now_and_then() {
+  program_made_progress.store(true, std::memory_order_relaxed);
+  Polls::count(Caller::program);
 }
 
 bool is_complete_in_hook(MPI_Request request) { return hooks().is_complete(request) != 0; }

@@ -1,8 +1,10 @@
-// Keeps split messages moving while the program sits in a call that Sluice cannot poll from:
-// through Open MPI's own progress loop, and from a helper thread on other MPIs.
+// Asynchronous progress: keeps split messages moving while the program sits in a call that Sluice
+// cannot poll from. Open MPI's own progress loop runs the rounds; on other MPIs a helper thread
+// does.
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "progress/scheduler.hpp"
 
@@ -19,28 +21,35 @@ inline bool program_is_threaded() {
 // Whether Init has to ask for MPI_THREAD_MULTIPLE.
 bool async_progress_needs_thread();
 
-// With `watch_when_idle` it also looks for notices now and then while nothing is pending: a rank
-// whose small receive truncated a head does not know that the sender is waiting to hear so.
-void start_async_progress(bool watch_when_idle);
+// The thread itself starts only when there is work for it. Stop it without the Lock.
+void start_async_progress();
 void stop_async_progress();
-
-// Work has arrived.
-void wake_async_progress();
 
 inline std::atomic<bool> has_async_progress = false;
 
-// Without a driver, waiting for any request has to serve the messages that were already released.
-inline bool needs_no_rounds() {
-  return has_async_progress.load(std::memory_order_relaxed) ||
-         !is_busy.load(std::memory_order_relaxed);
+// From now on, rounds are run now and then even when nothing is pending: notices may come.
+void keep_listening();
+
+// Under the Lock, when work has come or gone.
+void update_async_progress();
+
+// While this holds, no blocking call takes the fast path. Those that can poll do, and the others
+// tell the helper thread when they are inside the MPI.
+inline std::atomic<bool> blocking_calls_are_watched = false;
+
+inline bool program_must_poll() {
+  return blocking_calls_are_watched.load(std::memory_order_relaxed) &&
+         is_busy.load(std::memory_order_relaxed);
 }
 
-// For calls that poll the MPI while they hold the Lock, where a hook can do nothing.
-void poll_now_and_then();
+// The program has given the MPI a function of its own, which any progress may run.
+void note_program_callback();
 
-// Up to MPICH 3.2, file calls hold the MPI's global lock while they call Sluice. A thread that
-// waits for the engine has to yield that lock, as the engine's holder may need it to finish.
-void yield_mpi_lock();
+// Before a call that blocks and cannot poll: says once if nothing will serve what is pending.
+void warn_if_stranded(const char* call);
+
+// For loops that poll the MPI themselves. It spaces out rounds that find nothing to do.
+void poll_now_and_then();
 
 bool is_complete_in_hook(MPI_Request request);
 

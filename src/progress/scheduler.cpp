@@ -1,34 +1,23 @@
 #include "progress/scheduler.hpp"
 
-#include <algorithm>
-#include <mutex>
-#include <vector>
+#include <array>
+#include <optional>
+#include <utility>
 
-#include "mpi/quirks.hpp"
 #include "mpi/raise.hpp"
 #include "progress/async.hpp"
 
 namespace sluice {
 namespace {
 
-struct Scheduler {
-  std::recursive_mutex mutex;
-  int depth = 0;
-  std::atomic<int> threads_wanting_lock = 0;
-  Caller caller = Caller::program;
-
-  std::list<Task> spawned;
-  std::list<Waiter*> waiters;
-
-  // Parallel, so that the requests can go to Testsome as they are.
-  std::vector<MPI_Request> requests;
-  std::vector<Pending*> owners;
+struct Spawned {
+  std::array<List<Task::promise_type>, 2> running;  // By lifetime.
+  List<Task::promise_type> ended;
 };
 
-Scheduler& scheduler() { return immortal<Scheduler>(); }
+Spawned& spawned() { return immortal<Spawned>(); }
 
-bool has_ended(const Task& task) {
-  if (!task.done()) return false;
+void stop_job_if_failed(const Task& task) {
   try {
     task.rethrow_error();
   } catch (const Failure& failure) {
@@ -36,168 +25,97 @@ bool has_ended(const Task& task) {
   } catch (const std::bad_alloc&) {
     stop_job(out_of_memory().explanation);
   }
+}
+
+Task take_back(Task::promise_type& promise) { return Task(Task::Handle::from_promise(promise)); }
+
+void update_busy() {
+  const bool has_tasks = !spawned().running[0].empty() || !spawned().running[1].empty();
+  if (has_tasks == is_busy.load(std::memory_order_relaxed)) return;
+  is_busy = has_tasks;
+  update_async_progress();
+}
+
+bool resume_tasks() {
+  Polled::poll_all();
+  if (!Suspension::resume_ready()) return false;
+  while (auto* const ended = spawned().ended.front()) stop_job_if_failed(take_back(*ended));
+  update_busy();
   return true;
 }
 
-bool resume_ready_tasks() {
-  std::list<Waiter*>& waiters = scheduler().waiters;
-  bool advanced = false;
-  for (std::size_t left = waiters.size(); left > 0 && !waiters.empty(); --left) {
-    if (Waiter* const waiter = waiters.front(); waiter->await_ready()) {
-      waiter->resume();
-      advanced = true;
-    } else {
-      waiters.splice(waiters.end(), waiters, waiters.begin());
+class InRound : Immovable {
+ public:
+  explicit InRound(const Caller& caller) : outer_(std::exchange(round_caller, &caller)) {}
+  ~InRound() { round_caller = outer_; }
+
+ private:
+  const Caller* outer_;
+};
+
+// The program's error handler may throw from inside the test.
+void test_sample(std::optional<Lock>& lock, Caller caller) {
+  struct Settled : Sample {
+    explicit Settled(std::optional<Lock>& its_lock) : lock(its_lock) {}
+    ~Settled() {
+      if (!lock) lock.emplace();
+      settle();
     }
-  }
-  return advanced;
+    std::optional<Lock>& lock;
+  } sample(lock);
+  if (caller == Caller::mpich_hook) return sample.test_if(is_complete_in_hook);
+  lock.reset();
+  sample.test();
 }
 
 }  // namespace
 
-Lock::Lock() {
-  Scheduler& self = scheduler();
-  if (!self.mutex.try_lock()) {
-    ++self.threads_wanting_lock;
-    if (quirk::kCallsBackWithItsLock) {
-      while (!self.mutex.try_lock()) yield_mpi_lock();
-    } else {
-      self.mutex.lock();
-    }
-    --self.threads_wanting_lock;
-  }
-  ++self.depth;
+void spawn(Task task, Lifetime lifetime) {
+  assert(Lock::is_held());
+  if (task.done()) return stop_job_if_failed(task);
+  Task::promise_type& promise = task.release().promise();
+  promise.when_ended = &spawned().ended;
+  spawned().running[static_cast<int>(lifetime)].push_back(promise);
+  update_busy();
 }
 
-Lock::~Lock() {
-  --scheduler().depth;
-  scheduler().mutex.unlock();
+void abandon_tasks(Lifetime lifetime) {
+  const List<Task::promise_type>& running = spawned().running[static_cast<int>(lifetime)];
+  while (auto* const task = running.front()) const Task destroyed = take_back(*task);
+  update_busy();
 }
 
-void spawn(Task task) {
-  if (has_ended(task)) return;
-  scheduler().spawned.push_back(std::move(task));
-  if (!is_busy.exchange(true)) wake_async_progress();
-}
-
-void abandon_tasks() {
-  scheduler().spawned.clear();
-  is_busy = false;
+bool run_round(Caller caller) {
+  if (caller == Caller::program) program_made_progress.store(true, std::memory_order_relaxed);
+  // The MPI calls its hook from a round's own tests too.
+  if (Lock::is_wanted() || (caller != Caller::program && round_caller != nullptr)) return false;
+  const InRound in_round(caller);
+  std::optional<Lock> lock(std::in_place);
+  test_sample(lock, caller);
+  const bool advanced = resume_tasks();
+  UnlockedWork* const work = UnlockedWork::take();
+  if (work == nullptr) return advanced;
+  lock.reset();
+  work->run();
+  lock.emplace();
+  work->make_ready();
+  return resume_tasks();
 }
 
 bool progress(Caller caller) {
-  Scheduler& self = scheduler();
-  if (caller == Caller::program) program_made_progress.store(true, std::memory_order_relaxed);
-  // Pollers give way, or they would starve a thread that has work to add.
-  std::unique_lock attempt(self.mutex, std::defer_lock);
-  if (self.threads_wanting_lock.load(std::memory_order_relaxed) > 0 || !attempt.try_lock()) {
-    if (caller == Caller::program && quirk::kCallsBackWithItsLock) yield_mpi_lock();
-    return false;
-  }
-  if (self.depth > 0) return false;
-
-  const Lock lock;
-  self.caller = caller;
-  // Open MPI does not poll in a test that finds something complete. Receives that complete as they
-  // are posted would then keep this rank from ever learning that its sends have.
-  if (Pending::test_all() && quirk::kTestSkipsPolling) Pending::test_all();
-  const bool advanced = resume_ready_tasks();
-  if (advanced) {
-    self.spawned.remove_if(has_ended);
-    is_busy = !self.spawned.empty();
-  }
-  self.caller = Caller::program;
-  return advanced;
+  constexpr int kMostRounds = 256;
+  int rounds = 0;
+  while (rounds < kMostRounds && run_round(caller)) ++rounds;
+  return rounds > 0;
 }
 
-void Waiter::await_suspend(std::coroutine_handle<> task) {
-  task_ = task;
-  meter_ = Meter::current();
-  place_ = scheduler().waiters.insert(scheduler().waiters.end(), this);
-}
-
-void Waiter::resume() {
-  leave();
-  const auto meter = std::move(meter_);
-  const Meter::Scope scope(meter.get());
-  task_.resume();
-}
-
-void Waiter::leave() {
-  if (place_) scheduler().waiters.erase(*place_);
-  place_.reset();
-}
-
-void Pending::abandon() {
-  if (done()) return;
-  cancel();
-  real::Request_free(&scheduler().requests[*index_]);
-  settle({}, MPI_SUCCESS);
-}
-
-bool Pending::test() {
-  if (done()) return true;
-  MPI_Request request = scheduler().requests[*index_];
-  if (scheduler().caller == Caller::mpich_hook && !is_complete_in_hook(request)) return false;
+int wait_with_progress(MPI_Request* request, MPI_Status* status) {
   int complete = 0;
-  MPI_Status status{};
-  const int result = real::Test(&request, &complete, &status);
-  if (complete != 0 || result != MPI_SUCCESS) settle(status, result);
-  return done();
-}
-
-Task Pending::completion() const {
-  co_await Until([this] { return done(); });
-  check(error_);
-}
-
-void Pending::cancel() {
-  if (!done()) real::Cancel(&scheduler().requests[*index_]);
-}
-
-bool Pending::test_all() {
-  // Copies, because the MPI may call back into Sluice and add requests meanwhile.
-  struct Round {
-    std::vector<MPI_Request> requests;
-    std::vector<Pending*> owners;
-    std::vector<int> indices;
-    std::vector<MPI_Status> statuses;
-  };
-  auto& [requests, owners, indices, statuses] = immortal<Round>();
-  owners = scheduler().owners;
-  if (owners.empty() || scheduler().caller == Caller::mpich_hook) {
-    for (Pending* owner : owners) owner->test();
-    return in_flight() < owners.size();
+  int result = MPI_SUCCESS;
+  while ((result = real::Test(request, &complete, status)) == MPI_SUCCESS && complete == 0) {
+    poll_now_and_then();
   }
-  requests = scheduler().requests;
-  indices.resize(requests.size());
-  statuses.resize(requests.size());
-  int completed = 0;
-  const int result = real::Testsome(narrow(std::ssize(requests)), requests.data(), &completed,
-                                    indices.data(), statuses.data());
-  for (int i = 0; i < completed; ++i) {
-    owners[indices[i]]->settle(statuses[i], result == MPI_SUCCESS ? result : statuses[i].MPI_ERROR);
-  }
-  return completed > 0;
-}
-
-void Pending::watch(MPI_Request request) {
-  index_ = in_flight_++;
-  scheduler().requests.push_back(request);
-  scheduler().owners.push_back(this);
-}
-
-void Pending::settle(const MPI_Status& status, int error) {
-  Scheduler& self = scheduler();
-  self.requests[*index_] = self.requests.back();
-  self.owners[*index_] = self.owners.back();
-  self.owners.back()->index_ = index_;
-  self.requests.pop_back();
-  self.owners.pop_back();
-  --in_flight_;
-  index_.reset();
-  status_ = status;
-  error_ = error;
+  return result;
 }
 
 }  // namespace sluice

@@ -4,6 +4,8 @@
 #include <exception>
 #include <utility>
 
+#include "base/list.hpp"
+
 namespace sluice {
 
 // A coroutine that starts at once and runs until it has to wait. One other task may await it, and
@@ -15,13 +17,16 @@ class [[nodiscard]] Task {
 
   struct ResumeParent : std::suspend_always {
     static std::coroutine_handle<> await_suspend(Handle task) noexcept {
-      return task.promise().parent;
+      promise_type& promise = task.promise();
+      if (promise.when_ended != nullptr) promise.when_ended->push_back(promise);
+      return promise.parent;
     }
   };
 
-  struct promise_type {
+  struct promise_type : Link {
     std::coroutine_handle<> parent = std::noop_coroutine();
     std::exception_ptr error;
+    List<promise_type>* when_ended = nullptr;  // Where one that has no owner goes then.
 
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     static std::suspend_never initial_suspend() { return {}; }
@@ -59,9 +64,11 @@ class [[nodiscard]] Task {
 
   Awaiter operator co_await() const { return {this}; }
 
- private:
+  // For the scheduler, which keeps the tasks that run by themselves.
   explicit Task(Handle handle) : handle_(handle) {}
+  Handle release() { return std::exchange(handle_, {}); }
 
+ private:
   Handle handle_;
 };
 

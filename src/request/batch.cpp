@@ -90,6 +90,7 @@ Batch::Batch(int length, MPI_Request* handles, Effect effect)
     }
     is_tracked_[i] = true;
     real_handles_[i] = MPI_REQUEST_NULL;
+    if (operation->is_active() && operation->is_file_access()) files_.push_back(operation.get());
     if (operation->is_active()) active_.push_back({i, std::move(operation)});
   }
 }
@@ -100,7 +101,7 @@ Batch::~Batch() {
   }
 }
 
-bool Batch::is_plain() const { return is_tracked_.empty() && needs_no_rounds(); }
+bool Batch::is_plain() const { return is_tracked_.empty() && !program_must_poll(); }
 
 MPI_Request* Batch::for_mpi() { return is_tracked_.empty() ? handles_ : real_handles_.data(); }
 
@@ -118,54 +119,88 @@ int Batch::test_any(int* index, int* flag, MPI_Status* status) {
 }
 
 int Batch::test_all(int* flag, MPI_Status* statuses, bool may_block) {
-  // A file request advances only when it is tested. ROMIO then starts further collectives, which
-  // match only if all ranks advance the same request. So a wait takes them in turn, like MPICH's.
-  *flag = 1;
-  bool awaits_file = false;
-  for (const Active& active : active_) {
-    const bool is_serial = may_block && active.operation->is_file_access();
-    if (is_serial && awaits_file) continue;
-    if (active.operation->test(Operation::Completion::multiple)) continue;
-    *flag = 0;
-    if (is_serial) awaits_file = true;
-  }
+  *flag = have_all_completed(may_block) ? 1 : 0;
   if (*flag == 0) return MPI_SUCCESS;
   const auto test = choose(effect_, real::Testall, real::Request_get_status_all, peek_at_all);
-  int result = quirk::kTestallRejectsPersistent && may_block && needs_no_rounds()
-                   ? real::Waitall(length_, for_mpi(), statuses)
-                   : test(length_, for_mpi(), flag, statuses);
+  int result = quirk::kTestallRejectsPersistent && may_block && !program_must_poll()
+                   ? unswallowed(real::Waitall, length_, for_mpi(), statuses)
+                   : unswallowed(test, length_, for_mpi(), flag, statuses);
   if (failed_outright(result) || (*flag == 0 && result == MPI_SUCCESS)) return result;
-  for (Active& active : active_) {
-    const int error = conclude(active, status_at(statuses, active.index));
-    merge_result(result, error, statuses, active.index, length_);
-  }
-  return result;
+  Errors errors{.result = result, .has_handler_run = result != MPI_SUCCESS};
+  for (Active& active : active_) conclude_among(active, statuses, active.index, length_, errors);
+  return raise_once(errors);
 }
 
 int Batch::test_some(int* completed, int* indices, MPI_Status* statuses) {
   const auto test = choose(effect_, real::Testsome, real::Request_get_status_some, peek_at_some);
-  int result = test(length_, for_mpi(), completed, indices, statuses);
+  int result = unswallowed(test, length_, for_mpi(), completed, indices, statuses);
   if (failed_outright(result) || active_.empty()) return result;
   if (*completed == MPI_UNDEFINED) *completed = 0;
+  Errors errors{.result = result, .has_handler_run = result != MPI_SUCCESS};
   for (Active& active : active_) {
     if (!active.operation->test(Operation::Completion::multiple)) continue;
     const int position = (*completed)++;
     indices[position] = active.index;
-    const int error = conclude(active, status_at(statuses, position));
-    merge_result(result, error, statuses, position, *completed);
+    conclude_among(active, statuses, position, *completed, errors);
   }
-  return result;
+  return raise_once(errors);
+}
+
+bool Batch::have_all_completed(bool is_waiting) {
+  // A wait advances one file request at a time, as MPICH's does, so that all ranks take the same.
+  for (Operation* file : files_) {
+    if (!file->test(Operation::Completion::multiple) && is_waiting) break;
+  }
+  const auto is_complete = [](const Active& active) {
+    return active.operation->is_file_access()
+               ? active.operation->has_completed()
+               : active.operation->test(Operation::Completion::multiple);
+  };
+  while (completed_ < active_.size() && is_complete(active_[completed_])) ++completed_;
+  return completed_ == active_.size();
 }
 
 int Batch::conclude(Active& active, MPI_Status* status) {
   deliver(active.operation->status(), status);
   if (effect_ == Effect::peek) return MPI_SUCCESS;
   const int error = active.operation->conclude();
-  if (!active.operation->call.is_persistent()) {
-    active.operation.reset();
-    free_tracked(&handles_[active.index]);
-  }
+  release(active);
   return error;
+}
+
+void Batch::conclude_among(Active& active, MPI_Status* statuses, int position, int length,
+                           Errors& errors) {
+  Operation& operation = *active.operation;
+  deliver(operation.status(), status_at(statuses, position));
+  const int error = effect_ == Effect::complete ? operation.error() : MPI_SUCCESS;
+  merge_result(errors.result, error, statuses, position, length);
+  if (effect_ == Effect::peek) return;
+  const Failure* const failure = operation.conclude_quietly();
+  if (failure == nullptr && error != MPI_SUCCESS) errors.has_handler_run = true;
+  // Its handle keeps the communicator alive until the handler has run.
+  if (failure != nullptr && errors.first == nullptr) {
+    errors.first = &active;
+    errors.failure = *failure;
+    return;
+  }
+  release(active);
+}
+
+void Batch::release(Active& active) {
+  if (active.operation->call.is_persistent()) return;
+  active.operation.reset();
+  free_tracked(&handles_[active.index]);
+}
+
+int Batch::raise_once(Errors& errors) {
+  if (errors.first == nullptr) return errors.result;
+  const Operation& operation = *errors.first->operation;
+  if (!errors.has_handler_run) {
+    operation.raise(operation.call.name, errors.failure,
+                    quirk::kHandlerGetsFirstError ? errors.failure.error : MPI_ERR_IN_STATUS);
+  }
+  release(*errors.first);
+  return errors.result;
 }
 
 }  // namespace sluice::request

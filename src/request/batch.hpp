@@ -33,8 +33,21 @@ class Batch : Immovable {
     std::shared_ptr<Operation> operation;
   };
 
+  // Of a call that completes several requests. Its error handler runs once, however many fail.
+  struct Errors {
+    int result;
+    bool has_handler_run;
+    Active* first = nullptr;
+    Failure failure{};
+  };
+
   MPI_Request* for_mpi();
+  bool have_all_completed(bool is_waiting);
   int conclude(Active& active, MPI_Status* status);
+  void conclude_among(Active& active, MPI_Status* statuses, int position, int length,
+                      Errors& errors);
+  void release(Active& active);
+  int raise_once(Errors& errors);
 
   MPI_Request* handles_;
   int length_;
@@ -42,6 +55,8 @@ class Batch : Immovable {
   std::vector<MPI_Request> real_handles_;
   std::vector<bool> is_tracked_;
   std::vector<Active> active_;
+  std::vector<Operation*> files_;
+  std::size_t completed_ = 0;  // So many of the active ones, from the first on.
 };
 
 }  // namespace sluice::request

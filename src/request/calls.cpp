@@ -1,6 +1,7 @@
 #include "request/calls.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "datatype/decode.hpp"
 #include "request/batch.hpp"
@@ -30,7 +31,42 @@ int test_by(const auto& call, const Batch& batch, Attempt attempt) {
   return attempt();
 }
 
+// Among thousands of requests, a Batch would cost far more than the one that is due. That is
+// usually among the oldest.
+std::optional<int> soon_complete(const auto& call, int rounds) {
+  constexpr int kOldest = 64;
+  if (call.length <= kOldest || call.handles == nullptr) return std::nullopt;
+  std::vector<std::pair<int, std::shared_ptr<Operation>>> oldest;
+  for (int i = 0, seen = 0; i < call.length && seen < kOldest; ++i) {
+    if (call.handles[i] == MPI_REQUEST_NULL) continue;
+    ++seen;
+    auto operation = tracked(call.handles[i]);
+    if (!operation || !operation->is_active()) continue;
+    if (operation->has_completed()) return i;
+    oldest.emplace_back(i, std::move(operation));
+  }
+  while (!oldest.empty() && rounds-- > 0) {
+    if (!run_round()) continue;
+    for (const auto& [index, operation] : oldest) {
+      if (operation->has_completed()) return index;
+    }
+  }
+  return std::nullopt;
+}
+
+int complete_one_of(const auto& call, int index, Effect effect) {
+  int flag = 0;
+  const int result =
+      Batch(1, &call.handles[index], effect).test_any(call.index, &flag, call.result);
+  *call.index = index;
+  return result;
+}
+
 int any(const Call<args::Testany>& call, Effect effect) {
+  if (const auto index = soon_complete(call, 1)) {
+    *call.flag = 1;
+    return complete_one_of(call, *index, effect);
+  }
   Batch batch(call.length, call.handles, effect);
   return test_by(call, batch, [&] { return batch.test_any(call.index, call.flag, call.result); });
 }
@@ -69,6 +105,9 @@ int start_one(const char* name, MPI_Request* handle) {
 }  // namespace
 
 int wait(Call<args::Wait> call) {
+  if (call.handle != nullptr && !tracked(*call.handle) && program_must_poll()) {
+    return wait_with_progress(call.handle, call.result);
+  }
   Batch batch(1, call.handle);
   int index = 0;
   return wait_by(call, batch, [&](int* done) { return batch.test_any(&index, done, call.result); });
@@ -78,6 +117,10 @@ int test(Call<args::Test> call) { return one(call, call.handle, Effect::complete
 int peek(Call<args::GetStatus> call) { return one(call, &call.handle, Effect::peek); }
 
 int wait_any(Call<args::Waitany> call) {
+  // For about as long as the Batch would take to make.
+  if (const auto index = soon_complete(call, call.length / 64)) {
+    return complete_one_of(call, *index, Effect::complete);
+  }
   Batch batch(call.length, call.handles);
   return wait_by(call, batch,
                  [&](int* done) { return batch.test_any(call.index, done, call.result); });

@@ -20,22 +20,49 @@ struct Tracked {
 struct Table {
   std::mutex mutex;
   std::unordered_map<MPI_Request, Tracked> entries;
+  unsigned handles_made = 0;
 };
 
 Table& table() { return immortal<Table>(); }
 
-// The handle must be a real request, as the Fortran bindings convert it and look inside.
+// Where handles are ints, one of the values next to MPI_REQUEST_NULL serves, which no MPI hands
+// out. A pointer must be to a real request, as the Fortran bindings convert it and look inside.
+template <class Handle = MPI_Request>
+Handle new_handle() {
+  if constexpr (std::is_integral_v<Handle>) {
+    constexpr unsigned kValues = (1U << 26) - 1;
+    const std::lock_guard guard(table().mutex);
+    Handle handle{};
+    do {
+      handle = MPI_REQUEST_NULL + 1 + table().handles_made++ % kValues;
+    } while (tracked_like(handle) != 0 && table().entries.contains(handle));
+    return handle;
+  } else {
+    return completed_request();
+  }
+}
+
 void track(const std::shared_ptr<Operation>& operation) {
   const bool has_own = quirk::kWritesIntoRequests && operation->call.is_persistent() &&
                        operation->real_request != MPI_REQUEST_NULL;
-  MPI_Request handle = has_own ? operation->real_request : completed_request();
+  MPI_Request handle = has_own ? operation->real_request : new_handle();
   const std::lock_guard guard(table().mutex);
   Tracked& entry = table().entries[handle];
   entry.pins = std::move(operation->pins);
   entry.operation = operation;
-  tracked_count = table().entries.size();
+  tracked_count.store(table().entries.size(), std::memory_order_relaxed);
   ++tracked_like(handle);
   *operation->call.request = handle;
+}
+
+void require_requests() {
+  constexpr std::size_t kMost = 250'000;
+  const std::size_t handles = std::is_integral_v<MPI_Request> ? 0 : tracked_count.load();
+  if (Pending::in_flight() + handles < kMost || !quirk::kHasFewRequests) return;
+  throw Failure{
+      MPI_ERR_NO_MEM,
+      text("the MPI is running out of requests: split calls hold ", kMost,
+           " of its 262,144. Complete some before starting more, or raise SLUICE_LIMIT.")};
 }
 
 // MPI_Test, except that an error handler is told MPI_ERR_IN_STATUS, as the program's call would.
@@ -60,12 +87,14 @@ Operation::~Operation() {
 }
 
 void Operation::start() {
-  const Lock lock;
+  require_requests();
   if (call.is_persistent()) {
     status_ = empty_status();
     outcome_ = {};
     reported_error_ = MPI_SUCCESS;
+    restart_real_request();
   }
+  const Lock lock;
   begin();
   real_request_is_active_ = real_request != MPI_REQUEST_NULL;
   is_active_ = true;
@@ -79,7 +108,7 @@ bool Operation::test(Completion completion) {
                               !(quirk::kTestallRejectsPersistent && call.is_persistent())
                           ? test_in_array
                           : real::Test;
-    const int result = test(&real_request, &complete, &status);
+    const int result = unswallowed(test, &real_request, &complete, &status);
     if (complete == 0 && result == MPI_SUCCESS) return false;
     if (result != MPI_SUCCESS) reported_error_ = result;
     real_request_is_active_ = false;
@@ -115,6 +144,7 @@ Task Operation::await_real_request() {
   };
   check(pending.start(adopt));
   co_await pending.completion();
+  check(pending.error());
   finish_real_call(pending.status());
   if (call.is_persistent()) real::Request_free(&real_request);
 }
@@ -128,18 +158,24 @@ void Operation::cancel() {
 }
 
 int Operation::conclude() {
-  is_active_ = false;
-  if (reported_error_ != MPI_SUCCESS || outcome_.error == MPI_SUCCESS) return reported_error_;
-  return raise(call.name, outcome_);
+  const Failure* const failure = conclude_quietly();
+  return failure != nullptr ? raise(call.name, *failure) : reported_error_;
 }
 
-int Operation::raise(const char* call_name, const Failure& failure) const {
-  return raise_on_comm(call_name, communicator_ ? communicator_->handle : MPI_COMM_WORLD, failure);
+const Failure* Operation::conclude_quietly() {
+  is_active_ = false;
+  return reported_error_ == MPI_SUCCESS && outcome_.error != MPI_SUCCESS ? &outcome_ : nullptr;
+}
+
+int Operation::raise(const char* call_name, const Failure& failure, int told) const {
+  return raise_on_comm(call_name, communicator_ ? communicator_->handle : MPI_COMM_WORLD, failure,
+                       told);
 }
 
 void Operation::attend(Task task) {
   ++running_tasks_;
-  spawn(supervise(shared_from_this(), std::move(task)));
+  spawn(supervise(shared_from_this(), std::move(task)),
+        ends_with(Lifetime::session) ? Lifetime::session : Lifetime::world);
 }
 
 Task Operation::supervise(std::shared_ptr<Operation> self, Task task) {
@@ -189,23 +225,33 @@ std::shared_ptr<Operation> tracked(MPI_Request handle) {
 }
 
 void free_tracked(MPI_Request* handle) {
+  bool may_free_channel = false;
   {
     std::unique_lock guard(table().mutex);
     const auto entry = table().entries.extract(*handle);
-    tracked_count = table().entries.size();
+    tracked_count.store(table().entries.size(), std::memory_order_relaxed);
     --tracked_like(*handle);
     guard.unlock();
     Operation& operation = *entry.mapped().operation;
+    may_free_channel = operation.has_freed_communicator();
     const bool is_real_request = *handle == operation.real_request;
-    if (!operation.outlive_handle() || !is_real_request) real::Request_free(handle);
+    const bool is_adopted = operation.outlive_handle();
+    if (is_real_request ? !is_adopted : !std::is_integral_v<MPI_Request>)
+      real::Request_free(handle);
     *handle = MPI_REQUEST_NULL;
   }
-  close_unused_channels();
+  if (may_free_channel) close_unused_channels();
 }
 
-void forget_tracked() {
-  tracked_count = 0;
-  std::exchange(table().entries, {}).clear();
+void forget_tracked(Lifetime lifetime) {
+  std::vector<MPI_Request> left;
+  {
+    const std::lock_guard guard(table().mutex);
+    for (const auto& [handle, entry] : table().entries) {
+      if (entry.operation->ends_with(lifetime)) left.push_back(handle);
+    }
+  }
+  for (MPI_Request& handle : left) free_tracked(&handle);
 }
 
 }  // namespace sluice

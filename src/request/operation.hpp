@@ -26,6 +26,9 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   // These are for the program's own calls, without the Lock.
   void start();
   bool test(Completion completion = Completion::single);
+  [[nodiscard]] bool has_completed() const {
+    return !real_request_is_active_ && running_tasks_ == 0;
+  }
   void cancel();
   [[nodiscard]] bool is_active() const { return is_active_; }
   [[nodiscard]] virtual bool is_file_access() const { return false; }
@@ -38,8 +41,23 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   [[nodiscard]] const MPI_Status& status() const { return status_; }
   int conclude();
 
+  // The same for one of several, whose call runs the error handler once. Returns what is
+  // unreported.
+  const Failure* conclude_quietly();
+  [[nodiscard]] int error() const {
+    return reported_error_ != MPI_SUCCESS ? reported_error_ : outcome_.error;
+  }
+
   // Through the error handler of its communicator, or else the world's.
-  int raise(const char* call_name, const Failure& failure) const;
+  int raise(const char* call_name, const Failure& failure, int told = MPI_SUCCESS) const;
+
+  [[nodiscard]] bool ends_with(Lifetime lifetime) const {
+    return communicator_ && communicator_->channel->lifetime == lifetime;
+  }
+
+  [[nodiscard]] bool has_freed_communicator() const {
+    return communicator_ && communicator_->is_freed_by_program;
+  }
 
   const CallInfo call;
 
@@ -53,6 +71,9 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
   std::vector<Pin> pins;
 
  protected:
+  // Without the Lock, since starting a reduction may run its op.
+  virtual void restart_real_request() {}
+
   // Under the Lock: posts the work and attends to its tasks.
   virtual void begin() = 0;
   virtual void request_cancellation() {}
@@ -97,6 +118,6 @@ inline std::atomic<std::uint16_t>& tracked_like(MPI_Request handle) {
 
 std::shared_ptr<Operation> tracked(MPI_Request handle);
 void free_tracked(MPI_Request* handle);
-void forget_tracked();
+void forget_tracked(Lifetime lifetime);
 
 }  // namespace sluice

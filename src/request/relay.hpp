@@ -29,8 +29,9 @@ class Relay : public Operation {
   virtual void prepare() { shadows.fetch(); }
   [[nodiscard]] virtual bool takes_part_in_real_call() const { return true; }
 
-  void begin() override {
-    if (!call.is_persistent()) return;
+  void begin() override {}
+
+  void restart_real_request() override {
     prepare();
     if (real_request != MPI_REQUEST_NULL) pass_on(real::Start(&real_request));
   }

@@ -15,7 +15,7 @@ namespace {
 template <class Args>
 int transfer_to(Call<Args> call, Leaves leaves, bool writes, auto split) {
   require(call.win != MPI_WIN_NULL, MPI_ERR_WIN);
-  Target target{call.win, call.target, call.target_disp, 1, call.type, writes};
+  TargetArguments target{call.win, call.target, call.target_disp, 1, call.type, writes};
   Count bytes = 0;
   if constexpr (requires { call.count; }) {
     bytes = weight(call);
@@ -46,15 +46,15 @@ int transfer_to(Call<Args> call, Leaves leaves, bool writes, auto split) {
   return split(transfer);
 }
 
-Data main_buffer(const auto& call, Transfer& transfer, Access access) {
+const Origin& main_buffer(const auto& call, Transfer& transfer, Access access) {
   const Count count = Repair::of(call, call.buf, call.count, call.type, access);
-  return transfer.origin(call.buf, count, call.type, access);
+  return transfer.add_origin(call.buf, count, call.type, access);
 }
 
 // Put, Get and Accumulate, whose arguments differ only in `more`.
 int move_one_way(const auto& call, Leaves leaves, Access access, auto function, auto... more) {
   return transfer_to(call, leaves, access == Access::read, [&](Transfer& transfer) {
-    const Data origin = main_buffer(call, transfer, access);
+    const Origin& origin = main_buffer(call, transfer, access);
     const Count bytes = access == Access::read ? origin.typed.size() : transfer.target_size();
     if (transfer.is_harmless(weight(call))) return call.forward();
     require(bytes <= origin.typed.size(), MPI_ERR_TYPE);
@@ -70,14 +70,14 @@ int move_one_way(const auto& call, Leaves leaves, Access access, auto function, 
 template <class Args>
 int move_element(Call<Args>& call, bool writes, std::vector<std::pair<void**, Access>> buffers) {
   return transfer_to(call, Leaves::elements, writes, [&](Transfer& transfer) {
-    std::vector<Data> origins;
+    std::vector<const Origin*> origins;
     origins.reserve(buffers.size());
     for (const auto& [buffer, access] : buffers) {
-      origins.push_back(transfer.origin(*buffer, 1, call.type, access));
+      origins.push_back(&transfer.add_origin(*buffer, 1, call.type, access));
     }
     return transfer.run(transfer.target_size(), [&](auto range, MPI_Aint disp, const View&) {
       for (std::size_t i = 0; i < buffers.size(); ++i) {
-        *buffers[i].first = transfer.lend(origins[i], range).buffer;
+        *buffers[i].first = transfer.lend(*origins[i], range).buffer;
       }
       call.target_disp = disp;
       return call.forward();
@@ -90,7 +90,7 @@ int move_element(Call<Args>& call, bool writes, std::vector<std::pair<void**, Ac
 // Chunks of whole runs add no short one; for others the network atomics have to be off.
 void prepare_mpi() {
   if (quirk::kDropsShortFetches &&
-      Limits::configured(false).chunk(Work::reduction, true) % kOpenMpiRun != 0) {
+      Limits::configured().chunk(Work::reduction, true) % kOpenMpiRun != 0) {
     setenv("OMPI_MCA_osc_rdma_network_max_amo", "0", /*replace=*/0);
   }
 }
@@ -107,11 +107,12 @@ int accumulate(Call<args::Accumulate> call) {
 int get_accumulate(Call<args::GetAccumulate> call) {
   const bool writes = call.op != MPI_NO_OP;
   return transfer_to(call, Leaves::elements, writes, [&](Transfer& transfer) {
-    const Data results = main_buffer(call, transfer, Access::write);
+    const Origin& results = main_buffer(call, transfer, Access::write);
     const Count count =
         writes ? Repair::of(call, call.operand, call.operand_count, call.operand_type, Access::read)
                : 0;
-    const Data operands = transfer.origin(call.operand, count, call.operand_type, Access::read);
+    const Origin& operands =
+        transfer.add_origin(call.operand, count, call.operand_type, Access::read);
     if (transfer.is_harmless(weight(call))) return call.forward();
     const Count bytes = transfer.target_size();
     require(bytes <= results.typed.size() && operands.typed.size() <= bytes, MPI_ERR_TYPE);

@@ -10,13 +10,31 @@
 namespace sluice::rma {
 namespace {
 
+// The CPU may touch managed memory, so any MPI serves a window in it, under locks too.
+bool is_device_only(const void* base, Count size) {
+  return size > 0 && gpu::is_device_address(address_of(base)) &&
+         !gpu::locate(address_of(base)).is_managed;
+}
+
 bool needs_mirror(const void* base, Count size) {
-  return size > 0 && gpu::must_stage(bytes_at(address_of(base), size), gpu::Path::ordinary);
+  return gpu::stages(gpu::Path::ordinary) && is_device_only(base, size);
+}
+
+// Origins have to hear of device memory, which they do only in a job that may have some.
+void require_listeners(const Window& window, const void* base, Count size) {
+  if (window.channel().may_have_gpus || !is_device_only(base, size) ||
+      !gpu::stages(gpu::Path::host_only))
+    return;
+  throw Failure{MPI_ERR_WIN,
+                "this window is in GPU memory, but MPI_Init found no sign of a GPU on any host. "
+                "Set SLUICE_GPU=stage."};
 }
 
 std::unique_ptr<Window> window_over(const auto& call) {
   auto window = std::make_unique<Window>();
   window->set_group(communicator_for(call.name, call.comm, false));
+  const Lock lock;
+  if (window->channel().may_have_gpus) window->channel().listen();
   return window;
 }
 
@@ -26,11 +44,7 @@ auto greatest_on(MPI_Comm comm, std::array<std::int64_t, Length> values) {
   MPI_Request request = MPI_REQUEST_NULL;
   pass_on(
       real::Iallreduce(MPI_IN_PLACE, values.data(), Length, MPI_INT64_T, MPI_MAX, comm, &request));
-  progress_until([&] {
-    int complete = 0;
-    pass_on(real::Test(&request, &complete, MPI_STATUS_IGNORE));
-    return complete != 0;
-  });
+  pass_on(wait_with_progress(&request));
   return values;
 }
 
@@ -38,13 +52,18 @@ auto greatest_on(MPI_Comm comm, std::array<std::int64_t, Length> values) {
 enum Memory { on_host, on_device, on_trial };
 
 Memory kind_of(const void* base, Count size) {
-  if (size <= 0 || !gpu::is_device_address(address_of(base))) return on_host;
+  if (!is_device_only(base, size)) return on_host;
   return gpu::stages(gpu::Path::host_only) && !gpu::stages(gpu::Path::ordinary) ? on_trial
                                                                                 : on_device;
 }
 
-// Returns the most demanding kind of memory that any rank brings.
+// Returns the most demanding kind of memory that any rank brings. Knowing the ranks' unit spares
+// the chunks their derived types, which is worth a message only where many calls are split.
 Memory compare_notes(const auto& call, Window& window, Memory own) {
+  const auto communicator = recall(call.comm);
+  if (!communicator ||
+      !(communicator->channel->may_have_gpus || communicator->limits().are_lowered()))
+    return on_host;
   const auto greatest = greatest_on<3>(call.comm, {call.unit, -call.unit, own});
   const Lock lock;
   window.unit = greatest[0] == -greatest[1] ? greatest[0] : 0;
@@ -114,6 +133,7 @@ void for_each_mirror(MPI_Win handle, void (Mirror::*action)() const) {
 int create(Call<args::WinCreate> call) {
   if (call.support == Support::narrowed) narrow(call.unit);
   std::unique_ptr<Window> window = window_over(call);
+  require_listeners(*window, call.base, call.size);
   const Memory own = kind_of(call.base, call.size);
   const Memory any = compare_notes(call, *window, own);
   if (needs_mirror(call.base, call.size)) replace_by_mirror(call, *window);
@@ -144,10 +164,11 @@ int create_dynamic(Call<args::WinCreateDynamic> call) {
   std::unique_ptr<Window> window = window_over(call);
   pass_on(call.forward());
   // What a target has attached is not known, so it may be device memory.
-  window->is_dynamic = window->has_device_memory = true;
+  window->is_dynamic = true;
+  window->has_device_memory = window->channel().may_have_gpus;
   window->unit = 1;
   const Lock lock;
-  if (has_async_progress) start_async_progress(true);
+  if (window->has_device_memory) keep_listening();
   remember_window(*call.made, std::move(window));
   return MPI_SUCCESS;
 }
@@ -156,6 +177,7 @@ int create_dynamic(Call<args::WinCreateDynamic> call) {
 int attach(Call<args::WinAttach> call) {
   Window& window = locked_lookup(call.win);
   if (!window.is_dynamic) return call.forward();
+  require_listeners(window, call.base, call.size);
   if (kind_of(call.base, call.size) != on_trial) {
     if (!needs_mirror(call.base, call.size)) return call.forward();
   } else if (is_accepted(call)) {

@@ -10,6 +10,11 @@ namespace {
 
 auto& windows() { return immortal<std::unordered_map<MPI_Win, std::unique_ptr<Window>>>(); }
 
+// Attaching does not wait for its bar to be heard of, but the notice leaves before the address.
+void hear_of_bars() {
+  if (gpu::has_partial_rma_support()) progress();
+}
+
 }  // namespace
 
 struct Window::Exposure {
@@ -121,8 +126,6 @@ std::optional<Region> Window::mirror_at(int rank, Count address) const {
 
 bool Window::bars_accumulates(int rank, Count address) const {
   if (!communicator_) return false;
-  // Attaching does not wait for the bar to be heard of, but the notice leaves before the address.
-  if (is_dynamic) communicator_->channel->read_inbox();
   const auto found = remote_state().barred.find(rank);
   return found != remote_state().barred.end() && region_at(found->second, address);
 }
@@ -158,9 +161,14 @@ std::unique_ptr<Window> forget_window(MPI_Win handle) {
   return entry ? std::move(entry.mapped()) : nullptr;
 }
 
-void forget_windows() { windows().clear(); }
+void forget_windows(Lifetime lifetime) {
+  std::erase_if(windows(), [&](const auto& entry) {
+    return entry.second && entry.second->ends_with(lifetime);
+  });
+}
 
 void require_accumulates(MPI_Win handle, int rank, Count address) {
+  hear_of_bars();
   const Lock lock;
   if (!window_of(handle).bars_accumulates(rank, address)) return;
   throw Failure{
@@ -172,6 +180,7 @@ void require_accumulates(MPI_Win handle, int rank, Count address) {
 }
 
 bool takes_device_origins(MPI_Win handle, int rank, Count address) {
+  hear_of_bars();
   const Lock lock;
   const Window& window = window_of(handle);
   return gpu::has_partial_rma_support() ? window.bars_accumulates(rank, address)

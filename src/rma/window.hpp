@@ -29,6 +29,11 @@ class Window : Immovable {
   void set_group(std::shared_ptr<Communicator> communicator);
   ~Window();
 
+  [[nodiscard]] Channel& channel() const { return *communicator_->channel; }
+  [[nodiscard]] bool ends_with(Lifetime lifetime) const {
+    return communicator_ && channel().lifetime == lifetime;
+  }
+
   // Tells every rank about a mirror of this one's.
   const Mirror& add_mirror(Count device, Count size);
   void remove_mirror(const Mirror& mirror);
@@ -83,7 +88,7 @@ class Window : Immovable {
 Window& window_of(MPI_Win handle);
 void remember_window(MPI_Win handle, std::unique_ptr<Window> window);
 std::unique_ptr<Window> forget_window(MPI_Win handle);
-void forget_windows();
+void forget_windows(Lifetime lifetime);
 
 // Throws if the MPI would crash on an accumulate to this address. Call without the Lock.
 void require_accumulates(MPI_Win handle, int rank, Count address);

@@ -1,5 +1,6 @@
 #include "transfer/channel.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "log/say.hpp"
@@ -10,96 +11,91 @@ namespace {
 
 using Kind = Notice::Kind;
 
-// How long a head that has wholly left its sender may take to show up in its receive.
-constexpr std::chrono::seconds kHeadInTransit(1);
-
 }  // namespace
 
-Channel::Channel(MPI_Comm private_comm, Key agreed_id, const Limits& agreed_limits,
+Channel::Channel(MPI_Comm private_comm, Lifetime its_lifetime, const Terms& terms,
                  const Handlers& handlers)
-    : comm(private_comm), id(agreed_id), limits(agreed_limits), handlers_(handlers) {
+    : comm(private_comm),
+      lifetime(its_lifetime),
+      id(terms.id),
+      limits(terms.limits),
+      may_have_gpus(terms.may_have_gpus),
+      has_threads(terms.has_threads),
+      highest_tag(terms.highest_tag),
+      handlers_(handlers) {
   check(real::Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
   check(real::Comm_group(comm, &group));
   check(real::Comm_rank(comm, &rank));
   check(real::Comm_size(comm, &size));
-  await_letter();
-  watcher_ = watch_inbox();
 }
 
 Channel::~Channel() {
-  inbox_.cancel();
-  while (!inbox_.test()) {
-  }
   real::Group_free(&group);
   real::Comm_free(&comm);
 }
 
 void Channel::post(int peer, const Notice& notice) {
-  spawn(send(peer, {notice, {}}, sizeof notice));
-}
-
-void Channel::reply(const Offer& offer, Kind kind) {
-  post(offer.sender, {.kind = kind, .id = offer.notice.id});
-}
-
-void Channel::decline(const Offer& offer) { reply(offers.take(offer), Kind::decline); }
-
-void Channel::warn_once(Key topic, const std::string& warning) {
-  Letter letter{{.kind = Kind::warning, .id = topic}, {}};
-  warning.copy(letter.text.data(), letter.text.size() - 1);
-  if (rank == 0) return handle(letter, rank);
-  if (warned_topics_.insert(topic).second) spawn(send(0, letter, sizeof letter));
+  spawn(send(peer, {notice, {}}, sizeof notice), lifetime);
 }
 
 void Channel::post_exposure(int peer, const void* exposure, std::size_t length) {
   Letter letter{{.kind = Kind::exposure}, {}};
   std::memcpy(letter.text.data(), exposure, length);
-  spawn(send(peer, letter, sizeof letter));
+  spawn(send(peer, letter, sizeof letter), lifetime);
 }
 
+void Channel::warn_once(Key topic, const std::string& warning) {
+  Letter letter{{.kind = Kind::warning, .id = topic}, {}};
+  warning.copy(letter.text.data(), letter.text.size() - 1);
+  if (rank == 0) return handle(letter, rank);
+  spawn(send(0, letter, sizeof letter), lifetime);
+}
+
+bool Channel::is_sending() const {
+  return unsent_notices_ > 0 ||
+         std::ranges::any_of(outboxes_, [](const auto& entry) { return !entry.second.is_empty(); });
+}
+
+bool Channel::is_receiving() const {
+  return std::ranges::any_of(inboxes_,
+                             [](const auto& entry) { return entry.second.is_receiving(); });
+}
+
+// A failure means that the other rank is dead, which is for the program's own calls to report.
 Task Channel::send(int peer, Letter letter, int length) {
   const auto keep_alive = shared_from_this();
-  Pending sending;
-  check(sending.start(real::Isend, &letter, length, MPI_BYTE, peer, kNoticeTag, comm));
-  ++unsent_;
+  Pending sending(request_group());
+  if (sending.start(real::Isend, &letter, length, MPI_BYTE, peer, kNoticeTag, comm) != MPI_SUCCESS)
+    co_return;
+  ++unsent_notices_;
   co_await sending.completion();
-  --unsent_;
+  --unsent_notices_;
 }
 
-// A posted receive, because MPICH's hook may not probe.
-void Channel::await_letter() {
-  check(inbox_.start(real::Irecv, &letter_, narrow(sizeof letter_), MPI_BYTE, MPI_ANY_SOURCE,
-                     kNoticeTag, comm));
+void Channel::listen() {
+  if (!reader_) reader_ = read_notices();
 }
 
-void Channel::read_inbox() {
-  while (inbox_.test()) {
-    handle(letter_, inbox_.status().MPI_SOURCE);
-    await_letter();
-  }
+void Channel::stop_reading() {
+  reader_.reset();
+  inboxes_.clear();
 }
 
-Task Channel::watch_inbox() {
-  while (true) {
-    co_await inbox_.completion();
-    read_inbox();
+// A posted receive, because MPICH's hook may not probe. It fails once any rank has died.
+Task Channel::read_notices() {
+  Letter letter{};
+  Pending receive(request_group());
+  while (receive.start(real::Irecv, &letter, narrow(sizeof letter), MPI_BYTE, MPI_ANY_SOURCE,
+                       kNoticeTag, comm) == MPI_SUCCESS) {
+    co_await receive.completion();
+    if (receive.error() != MPI_SUCCESS) break;
+    handle(letter, receive.status().MPI_SOURCE);
   }
 }
 
 void Channel::handle(const Letter& letter, int sender) {
   const Notice& notice = letter.notice;
   switch (notice.kind) {
-    case Kind::offer:
-      return offers.add({notice, sender});
-    case Kind::matched:
-    case Kind::unmatched:
-    case Kind::withdraw:
-      return hear_from_sender(notice);
-    case Kind::accept:
-    case Kind::decline:
-    case Kind::keep:
-    case Kind::ask:
-      return hear_from_receiver(notice);
     case Kind::exposure:
       return handlers_.exposure(*this, letter, sender);
     case Kind::ask_writes:
@@ -118,44 +114,6 @@ void Channel::handle(const Letter& letter, int sender) {
     case Kind::warning:
       if (warned_topics_.insert(notice.id).second) print(letter.text.data());
   }
-}
-
-void Channel::hear_from_sender(const Notice& notice) {
-  Offer* const offer = offers.with_id(notice.envelope, notice.id);
-  if (offer == nullptr || offer->head == Offer::Head::matched) return;
-  if (notice.kind == Kind::withdraw) return decline(*offer);
-  offer->head = notice.kind == Kind::matched ? Offer::Head::matched : Offer::Head::unmatched;
-  if (notice.kind == Kind::matched) spawn(retire(notice.envelope, notice.id));
-}
-
-void Channel::hear_from_receiver(const Notice& notice) {
-  const auto open = open_offers.find(notice.id);
-  if (open == open_offers.end()) return;
-  Replies& replies = open->second;
-  if (notice.kind == Kind::ask) {
-    replies.asked = true;
-  } else if (notice.kind == Kind::keep) {
-    replies.keep = true;
-  } else {
-    replies.answer = notice;
-  }
-}
-
-// A matched head that no listener holds went to a receive too small for it, which Sluice never
-// saw. While a listener could still hold it, that cannot be known, so the sender is set free
-// without giving up the data.
-Task Channel::retire(Envelope envelope, std::uint64_t offer_id) {
-  const auto keep_alive = shared_from_this();
-  const std::uint64_t matched_at = offers.now();
-  const auto is_decided = [&] {
-    return offers.with_id(envelope, offer_id) == nullptr ||
-           !offers.is_covered(envelope, matched_at);
-  };
-  const Deadline in_transit(kHeadInTransit);
-  co_await Until([&] { return is_decided() || in_transit.has_passed(); });
-  if (!is_decided()) reply(*offers.with_id(envelope, offer_id), Kind::keep);
-  co_await Until(is_decided);
-  if (const Offer* offer = offers.with_id(envelope, offer_id)) decline(*offer);
 }
 
 }  // namespace sluice

@@ -1,33 +1,32 @@
-// A private communicator that carries the notices and chunks of all the program's communicators
+// A private communicator that carries the transfers and notices of all the program's communicators
 // among its processes. A job has one, unless it spawns, connects or uses sessions.
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "progress/scheduler.hpp"
 #include "settings/limits.hpp"
-#include "transfer/offers.hpp"
+#include "transfer/inbox.hpp"
+#include "transfer/notice.hpp"
+#include "transfer/outbox.hpp"
 
 namespace sluice {
 
-// The tags of a channel, within the least upper bound that the standard allows an MPI.
-inline constexpr int kNoticeTag = 0;
-inline constexpr int kLastStreamTag = 32766;
-inline constexpr int kBridgeTag = 32767;
-
-// What a sender has heard about one of its offers.
-struct Replies {
-  std::optional<Notice> answer;  // Accept or decline.
-  bool asked = false;
-  bool keep = false;
-};
-
+// Use it under the Lock. It has no request posted until something is wanted of it.
 class Channel : public std::enable_shared_from_this<Channel>, Immovable {
  public:
+  // What all its ranks have agreed.
+  struct Terms {
+    Key id = 0;
+    Limits limits;
+    int highest_tag = 0;
+    bool may_have_gpus = false;
+    bool has_threads = false;  // Whether any rank may make MPI calls from several at once.
+  };
+
   // For the notices that higher layers exchange.
   struct Handlers {
     void (*exposure)(Channel&, const Letter&, int sender);
@@ -35,64 +34,62 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
     void (*roll_call)(const Notice&, int sender);
   };
 
-  // Takes over the communicator. All its ranks pass the same id and limits.
-  Channel(MPI_Comm private_comm, Key agreed_id, const Limits& agreed_limits,
+  // Takes over the communicator.
+  Channel(MPI_Comm private_comm, Lifetime its_lifetime, const Terms& terms,
           const Handlers& handlers);
   ~Channel();
 
+  Outbox& outbox(int peer) { return outboxes_.try_emplace(peer, wire_to(peer)).first->second; }
+  Inbox& inbox(int peer) {
+    return inboxes_.try_emplace(peer, wire_to(peer), lifetime).first->second;
+  }
+  [[nodiscard]] const std::unordered_map<int, Inbox>& inboxes() const { return inboxes_; }
+
+  // For requests that may be tested together with the channel's own.
+  [[nodiscard]] const void* request_group() const { return &limits; }
+
   void post(int peer, const Notice& notice);
-  void reply(const Offer& offer, Notice::Kind kind);
-  void decline(const Offer& offer);
+  void post_exposure(int peer, const void* exposure, std::size_t length);
+
+  // From now on, rounds handle the notices that come.
+  void listen();
+
+  // Cancels its receives. It can then be destroyed without the Lock.
+  void stop_reading();
 
   // The first rank prints the first text that it gets on each topic.
   void warn_once(Key topic, const std::string& warning);
 
-  void post_exposure(int peer, const void* exposure, std::size_t length);
-
-  // Handles the notices that have arrived since the last round.
-  void read_inbox();
-
-  // Whether this rank owes the others nothing.
-  [[nodiscard]] bool is_quiet() const {
-    return open_offers.empty() && stream_tags.empty() && unsent_ == 0;
-  }
+  [[nodiscard]] bool is_sending() const;
+  [[nodiscard]] bool is_receiving() const;
 
   MPI_Comm comm;
   MPI_Group group = MPI_GROUP_NULL;
+  const Lifetime lifetime;
   const Key id;
   const Limits limits;
+  const bool may_have_gpus;
+  const bool has_threads;
+  const int highest_tag;
   int rank = 0;
   int size = 0;
-  bool is_of_session = false;
 
   // Whether the first rank has granted each claim of this one.
   std::unordered_map<Key, bool> verdicts;
 
-  // As a sender.
-  std::uint64_t offers_made = 0;
-  std::size_t settled_backlog = 0;  // The fewest open offers since a sender last waited for them.
-  std::unordered_map<std::uint64_t, Replies> open_offers;
-  std::unordered_set<Key> open_marks;
-
-  // As a receiver.
-  OfferBook offers;
-  std::unordered_set<int> stream_tags;
-  int last_stream_tag = 0;
-
  private:
+  [[nodiscard]] Wire wire_to(int peer) const {
+    return {comm, peer, limits, static_cast<std::uint64_t>(highest_tag - kFirstChunkTag + 1)};
+  }
   Task send(int peer, Letter letter, int length);
-  Task watch_inbox();
-  void await_letter();
+  Task read_notices();
   void handle(const Letter& letter, int sender);
-  void hear_from_sender(const Notice& notice);
-  void hear_from_receiver(const Notice& notice);
-  Task retire(Envelope envelope, std::uint64_t offer_id);
 
   Handlers handlers_;
-  Letter letter_{};
-  Pending inbox_;
-  Task watcher_;
-  int unsent_ = 0;
+  std::unordered_map<int, Outbox> outboxes_;
+  std::unordered_map<int, Inbox> inboxes_;
+  std::optional<Task> reader_;
+  int unsent_notices_ = 0;
   std::unordered_set<Key> warned_topics_;
 };
 

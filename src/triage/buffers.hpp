@@ -4,6 +4,8 @@
 #include <string_view>
 
 #include "datatype/decode.hpp"
+#include "gpu/copy.hpp"
+#include "gpu/driver.hpp"
 #include "triage/weight.hpp"
 
 namespace sluice {
@@ -95,6 +97,16 @@ void for_each_buffer(const Call<Args>& call, auto visit) {
                        std::is_same_v<Args, args::WinAttach>) {
     items(call.base, call.size, MPI_BYTE);
   }
+}
+
+template <class Args>
+Count bytes_on_device(const Call<Args>& call) {
+  Count bytes = 0;
+  if (!gpu::driver_is_loaded()) return bytes;
+  for_each_buffer(call, [&](const Block& data) {
+    if (gpu::is_on_device(data)) bytes += data.size();
+  });
+  return bytes;
 }
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 #include "comm/communicator.hpp"
 #include "datatype/size.hpp"
 #include "gpu/policy.hpp"
+#include "triage/decision.hpp"
 #include "triage/weight.hpp"
 
 namespace sluice::gpu {

@@ -54,7 +54,7 @@ auto& receive_counts(auto& call) {
   }
 }
 
-Count weigh_pieces(const auto& call, const Shape& shape, int sent, int received) {
+Count weigh_pieces(const auto& call, int merged, int sent, int received) {
   Count largest = 0;
   if (sent > 0 && call.sendbuf != MPI_IN_PLACE) {
     largest = largest_piece(send_counts(call), call.sendtype, sent);
@@ -62,7 +62,7 @@ Count weigh_pieces(const auto& call, const Shape& shape, int sent, int received)
   if (received > 0 && call.recvbuf != MPI_IN_PLACE) {
     largest = std::max(largest, largest_piece(receive_counts(call), call.recvtype, received));
   }
-  return product_or_huge(largest, shape.ranks());
+  return product_or_huge(largest, merged);
 }
 
 enum class Flow { to_root, from_root };
@@ -71,18 +71,19 @@ Count weigh_rooted(const auto& call, Flow flow) {
   const Shape shape = Shape::of(call.comm);
   const int own = shape.has_peer(call.root) ? 1 : 0;
   const int others = shape.is_root(call.root) ? shape.peers : 0;
-  return flow == Flow::to_root ? weigh_pieces(call, shape, own, others)
-                               : weigh_pieces(call, shape, others, own);
+  return flow == Flow::to_root ? weigh_pieces(call, shape.ranks(), own, others)
+                               : weigh_pieces(call, shape.ranks(), others, own);
 }
 
 Count weigh_all_to_all(const auto& call) {
   const Shape shape = Shape::of(call.comm);
-  return weigh_pieces(call, shape, shape.peers, shape.peers);
+  return weigh_pieces(call, shape.ranks(), shape.peers, shape.peers);
 }
 
+// No MPI merges the pieces of these.
 Count weigh_neighbors(const auto& call) {
   const auto degrees = Degrees::of(call.comm);
-  return weigh_pieces(call, Shape::of(call.comm), degrees.out, degrees.in);
+  return weigh_pieces(call, 1, degrees.out, degrees.in);
 }
 
 Count weigh_reduce_scatter(const auto& call) {

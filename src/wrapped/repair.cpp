@@ -32,12 +32,6 @@ Count Repair::count(Count given) {
   throw Unsplittable{MPI_ERR_COUNT};
 }
 
-void Repair::displacements(std::vector<Count>& given, const std::vector<Count>& lengths) {
-  if (settings().unwrap != Settings::Unwrap::none && unwrap_displacements(given, lengths)) {
-    mended_ = "displacements";
-  }
-}
-
 void Repair::uses(Span span, Access access) {
   if (span.last > span.first) buffers_.push_back({span, access});
 }

@@ -17,7 +17,8 @@ class Repair {
   // left for the MPI to reject.
   Count count(Count given);
 
-  void displacements(std::vector<Count>& given, const std::vector<Count>& lengths);
+  // Notes that the caller has replaced them by their running sum.
+  void mends_displacements() { mended_ = "displacements"; }
 
   // The call's buffers, as they stand after repair.
   void uses(Span span, Access access);

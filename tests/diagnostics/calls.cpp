@@ -20,9 +20,9 @@ void expect(bool holds) {
   expect(data[bytes - 1] == 1);
 }
 
-// The probe meets a message of exactly the limit, which is how a head looks.
+// The probe meets the shortest message that is above the limit.
 [[gnu::noinline]] void pass(int rank) {
-  if (rank == 2) MPI_Send(data, 4096, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+  if (rank == 2) MPI_Send(data, 4097, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
   if (rank != 1) return;
   MPI_Message message = MPI_MESSAGE_NULL;
   MPI_Status status;
@@ -30,7 +30,7 @@ void expect(bool holds) {
   MPI_Mrecv(data, kLarge, MPI_BYTE, &message, &status);
   int bytes = 0;
   MPI_Get_count(&status, MPI_BYTE, &bytes);
-  expect(bytes == 4096);
+  expect(bytes == 4097);
 }
 
 void large(int rank) {

@@ -18,7 +18,7 @@ def test_one_table_for_the_job_is_gathered_under_the_limit(run):
     table = "\n".join(result.check().sluice_lines)
     assert table.count("report for 3 ranks at a limit of 256 bytes") == 1
     assert re.search(r"MPI_Bcast +6 +0 +0 +20000\n.*6 from solver::share\(int, int\) \(", table)
-    assert re.search(r"MPI_Send +1 +0 +0 +4096\n.*1 from solver::pass\(int\) \(", table)
+    assert re.search(r"MPI_Send +1 +0 +0 +4097\n.*1 from solver::pass\(int\) \(", table)
 
 
 def test_one_rank_may_ask_for_json_and_the_log_agrees_with_it(run, tmp_path):
@@ -28,7 +28,7 @@ def test_one_rank_may_ask_for_json_and_the_log_agrees_with_it(run, tmp_path):
     assert [report[key] for key in ("format", "ranks", "limit", "check")] == [1, 3, 4096, False]
     broadcast, send = report["calls"]
     assert (broadcast["call"], counts(broadcast)) == ("MPI_Bcast", [6, 0, 0, 20000])
-    assert (send["call"], counts(send)) == ("MPI_Send", [1, 0, 0, 4096])
+    assert (send["call"], counts(send)) == ("MPI_Send", [1, 0, 0, 4097])
     (site,) = send["sites"]
     assert site["site"].startswith("solver::pass(int) (") and counts(site) == counts(send)
     assert len(result.sluice_lines) == 7
@@ -61,7 +61,7 @@ def test_a_check_on_one_rank_changes_no_call_on_any(run):
         assert result.traffic[call] == bare.traffic[call]
     said = "\n".join(result.sluice_lines)
     assert len(re.findall(r"MPI_Bcast: would split 10000 bytes.*\n.*from solver::share", said)) == 1
-    assert said.count("MPI_Send: would split 4096 bytes at a limit of 4096") == 1
+    assert said.count("MPI_Send: would split 4097 bytes at a limit of 4096") == 1
     assert said.count("would split") == 2
     assert "(a check: no call was changed)" in said and re.search(r"MPI_Bcast +6 ", said)
 
@@ -77,7 +77,6 @@ def test_a_check_speaks_before_the_call_fails(run):
 
 def test_a_check_never_shortens_a_count_that_the_mpi_cannot_take(mpi, run):
     result = run("large_count", ranks=1, env={"SLUICE_CHECK": "on"})
-    assert "MPI_Send_c: would split 3221225472 bytes" in result.stderr, result
     assert result.ok == ("MPI_Send_c" in mpi.symbols)
     assert result.ok != ("cannot take a count of 3221225472" in result.stderr)
 

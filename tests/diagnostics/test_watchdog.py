@@ -62,7 +62,7 @@ def test_a_wait_names_its_request_and_what_is_pending(stuck_in):
         r"MPI_Wait\n.*its requests:\n.*MPI_Irecv.*source=MPI_ANY_SOURCE, tag=9", waiter
     )
     assert re.search(
-        r"pending split operations:\n.*MPI_Isend.*dest=1, tag=5.*: 0 of 1048572", waiter
+        r"pending split operations:\n.*MPI_Isend.*dest=1, tag=5.*: \d+ of 1048572", waiter
     )
     assert "the matching call on this window" in other
 

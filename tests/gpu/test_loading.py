@@ -1,5 +1,6 @@
 """The driver is the program's to load, and Sluice tells at Init whether it is going to."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,11 @@ pytestmark = pytest.mark.usefixtures("unaware")
 
 WHOLE_MESSAGE, STAGING_LIMIT = 20 * MIB, 8 * MIB
 DRIVER = "libcuda.so.1"
+REPORT = {"SLUICE_REPORT": "summary"}
+
+
+def limit_of(result):
+    return int(re.search(r"at a limit of (\d+) bytes", result.stderr)[1])
 
 
 @pytest.fixture
@@ -45,18 +51,18 @@ def test_staging_beyond_the_pool_is_explained_once_and_the_cure_works(run):
 
 
 @pytest.mark.usefixtures("standin_only")
-def test_a_program_that_names_the_driver_is_split_where_there_is_one(run, naming_the_driver):
-    assert run("late", linked=naming_the_driver).largest == STAGING_LIMIT
+def test_a_program_that_names_the_driver_expects_to_stage_where_there_is_one(run, naming_the_driver):
+    assert limit_of(run("late", linked=naming_the_driver, env=REPORT)) == STAGING_LIMIT
     if not any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg")):
-        elsewhere = run("absent", linked=naming_the_driver, env={"LD_LIBRARY_PATH": ""})
-        assert elsewhere.largest == WHOLE_MESSAGE
+        elsewhere = run("absent", linked=naming_the_driver, env=REPORT | {"LD_LIBRARY_PATH": ""})
+        assert limit_of(elsewhere) == GIB
 
 
 def test_so_is_one_with_kernels_in_a_library(run, tmp_path):
     library = tmp_path / "libkernels.so"
     source = '__attribute__((section(".nv_fatbin"))) const char kernels[] = "code";'
     execute(["gcc", "-shared", "-xc", "-", "-o", library], stdin=source).check()
-    assert run("late", behind=[library]).largest == STAGING_LIMIT
+    assert limit_of(run("late", behind=[library], env=REPORT)) == STAGING_LIMIT
 
 
 def test_so_is_a_python_that_could_import_cupy(gpu, mpi, tmp_path):

@@ -56,9 +56,21 @@ TEST_CASE("a misspelt name draws the nearest real one", "[settings]") {
 
 TEST_CASE("a chunk respects the limit of its memory, whatever is asked for", "[settings]") {
   const Limits limits{
-      .limit = kKiB, .host_limit = kMiB, .gpu_limit = kKiB, .chunk_setting = 4 * kMiB};
+      .host_limit = kMiB, .gpu_limit = kKiB, .least_limit = kKiB, .chunk_setting = 4 * kMiB};
   CHECK(limits.chunk(Work::transfer) == kMiB);
   CHECK(limits.chunk(Work::reduction, true) == kKiB);
+}
+
+TEST_CASE("heads have a few odd lengths under the limit, and leave it and one less whole",
+          "[settings]") {
+  const Count limit = GENERATE(Count{256}, 3001, 32 * kKiB, INT_MAX);
+  const Limits limits{.least_limit = limit};
+  Count heads = 0;
+  for (Count bytes = limit - 256; bytes <= limit + 2; ++bytes)
+    heads += limits.is_head(bytes) ? 1 : 0;
+  CHECK(heads == limits.head_lengths());
+  CHECK(heads >= 16);
+  CHECK(limits.longest_head() < limit - 1);
 }
 
 }  // namespace

@@ -13,23 +13,73 @@ namespace {
 
 using Counts = std::vector<Count>;
 
-constexpr Count kPiece = 1500 * kMiB;
+constexpr Count kPiece = 1100 * kMiB;
 
-TEST_CASE("displacements summed in an int become the true sums", "[wrapped]") {
-  const Count third = GENERATE(2 * kPiece - kIntRange, 2 * kPiece);
-  Counts displacements{0, kPiece, 12345, third, 3 * kPiece - kIntRange};
-  CHECK(unwrap_displacements(displacements, {kPiece, kPiece, 0, kPiece, kPiece}));
-  CHECK(displacements[3] == 2 * kPiece);
-  CHECK(displacements[4] == 3 * kPiece);
+// Solid pieces of bytes.
+IrregularBuffer buffer_at(Count origin, Access access, const Counts& displacements,
+                          Count length = kPiece) {
+  IrregularBuffer buffer{origin, access, {}, {}};
+  for (const Count displacement : displacements) {
+    const Count first = origin + displacement;
+    buffer.pieces.push_back({displacement, length, {first, first + length}, true});
+  }
+  return buffer;
 }
 
-TEST_CASE("other displacements stay", "[wrapped]") {
+// Address space that costs no memory.
+class Mapping {
+ public:
+  static constexpr Count kSize = 4 * kIntRange;
+
+  Mapping()
+      : start_(mmap(nullptr, kSize, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {}
+  ~Mapping() { munmap(start_, kSize); }
+
+  [[nodiscard]] Count middle() const { return address_of(start_) + kSize / 2; }
+  void close_lower_half() const { mprotect(start_, kSize / 2, PROT_NONE); }
+
+ private:
+  void* start_;
+};
+
+const Counts kWrapped{0, kPiece, 2 * kPiece - kIntRange};
+
+TEST_CASE("displacements summed in an int look wrapped, however they were widened", "[wrapped]") {
+  const Count third = GENERATE(2 * kPiece - kIntRange, 2 * kPiece);
+  CHECK(
+      look_wrapped(buffer_at(0, Access::read, {0, kPiece, third, 3 * kPiece - kIntRange}).pieces));
+}
+
+TEST_CASE("other displacements do not", "[wrapped]") {
   const Counts given = GENERATE(Counts{0, kPiece, 2 * kPiece}, Counts{0, -kPiece, kPiece},
                                 Counts{0, kPiece, 2 * kPiece - kIntRange + 1},
                                 Counts{0, kPiece, 2 * kPiece + kIntRange});
-  Counts displacements = given;
-  CHECK_FALSE(unwrap_displacements(displacements, {kPiece, kPiece, kPiece}));
-  CHECK(displacements == given);
+  CHECK_FALSE(look_wrapped(buffer_at(0, Access::read, given).pieces));
+}
+
+TEST_CASE("a negative displacement is repaired only if no memory is there", "[wrapped]") {
+  const Mapping mapping;
+  const IrregularBuffer received = buffer_at(mapping.middle(), Access::write, kWrapped);
+  CHECK_FALSE(find_wrapped({}, received).received);
+  mapping.close_lower_half();
+  CHECK(find_wrapped({}, received).received);
+}
+
+TEST_CASE("equal displacements are legal to send from, but not to receive at", "[wrapped]") {
+  const Mapping mapping;
+  const auto sent = buffer_at(mapping.middle() - kIntRange, Access::read, {0, 0}, kIntRange);
+  auto received = buffer_at(mapping.middle(), Access::write, {0, 0}, kIntRange);
+  CHECK_FALSE(find_wrapped(sent, received).sent);
+  CHECK(find_wrapped(sent, received).received);
+  for (auto& piece : received.pieces) piece.is_solid = false;  // They may interleave.
+  CHECK_FALSE(find_wrapped(sent, received).received);
+}
+
+TEST_CASE("a piece that lands in the call's other buffer has wrapped", "[wrapped]") {
+  const Mapping mapping;
+  const auto sent = buffer_at(mapping.middle() - kPiece, Access::read, {0});
+  CHECK(find_wrapped(sent, buffer_at(mapping.middle(), Access::write, kWrapped)).received);
 }
 
 TEST_CASE("a buffer reaches as far as its memory allows the access", "[wrapped]") {
@@ -46,11 +96,16 @@ TEST_CASE("a buffer reaches as far as its memory allows the access", "[wrapped]"
 
 // AddressSanitizer replaces glibc's malloc.
 #ifndef __SANITIZE_ADDRESS__
-TEST_CASE("a large malloc block ends before its neighbour", "[wrapped]") {
-  const Scratch upper(64 * kMiB);
-  const Scratch lower(64 * kMiB);
-  const Count start = address_of(lower.data());
-  CHECK(furthest_end(start, Access::write) - start == Approx(64 * kMiB).margin(64 * kKiB));
+TEST_CASE("a large heap block ends before its neighbour, however it is aligned", "[wrapped]") {
+  constexpr Count kSize = 64 * kMiB;
+  const Count alignment = GENERATE(Count{16}, 64, 4096, 2 * kMiB);
+  const Scratch upper(kSize);
+  void* const lower = std::aligned_alloc(alignment, kSize);
+  const Count room = furthest_end(address_of(lower), Access::write) - address_of(lower);
+  CHECK(room >= kSize);
+  CHECK(room <= kSize + alignment + 64 * kKiB);
+  CHECK(MemoryMap(Access::write).heap_block_at(address_of(lower)));
+  std::free(lower);
 }
 #endif
 

@@ -1,0 +1,15 @@
+// The pointers through which a call returns its results.
+#pragma once
+
+#include "mpi/abi.hpp"
+
+namespace sluice {
+
+inline bool is_missing(const void* output) { return output == nullptr; }
+
+// In some ABIs a null status means that it is to be ignored.
+inline bool is_missing(const MPI_Status* status) {
+  return status == nullptr && status != MPI_STATUS_IGNORE;
+}
+
+}  // namespace sluice

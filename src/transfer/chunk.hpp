@@ -1,0 +1,78 @@
+// What the two ends of a transfer share: a chunk in flight, and how many there may be.
+#pragma once
+
+#include <optional>
+
+#include "datatype/view.hpp"
+#include "gpu/stage.hpp"
+#include "mpi/failure.hpp"
+#include "progress/pending.hpp"
+#include "transfer/descriptor.hpp"
+
+namespace sluice {
+
+// Above this many requests, each transfer makes do with one: MPICH has only 262,144.
+inline bool requests_are_scarce() { return Pending::in_flight() > 4096; }
+
+struct Chunk : Immovable {
+  Chunk(const Wire& wire, Block its_data) : data(std::move(its_data)), request(wire.group()) {}
+
+  // Replaces the data by a copy in host memory, if the MPI cannot take it as it is.
+  void stage_if_needed(const Wire& wire) {
+    stage = gpu::Stage::for_transfer(data, gpu::path_for(data.size(), wire.limits));
+  }
+
+  void post(auto function, const Wire& wire, int tag) {
+    view.emplace(data);
+    check(
+        request.start(function, view->buffer, view->count, view->type, wire.peer, tag, wire.comm));
+  }
+
+  Block data;
+  gpu::Stage stage;
+  std::optional<View> view;
+  Pending request;
+};
+
+// Walks through the chunks of a transfer, and bounds those in flight.
+class ChunkWindow {
+ public:
+  ChunkWindow(const Descriptor& descriptor, bool is_copied)
+      : bytes_(descriptor.bytes), chunk_(descriptor.chunk) {
+    // Chunks that the MPI or Sluice copies take memory. The others go far ahead, as a whole message
+    // would: most MPIs then deliver them without the sender.
+    constexpr Count kCopiedBytes = 16 * kMiB;
+    const Count depth = is_copied ? std::clamp<Count>(kCopiedBytes / chunk_, 2, 64) : 256;
+    // Programs rely on MPIs completing short sends unreceived, so none of those may have to wait.
+    constexpr Count kLongestEagerMessage = 256 * kKiB;
+    depth_ = std::max(depth, kLongestEagerMessage / chunk_ + 1);
+  }
+
+  [[nodiscard]] bool is_through() const { return next_ == bytes_; }
+
+  // All the chunks of a short transfer can be next; of a long one, only the oldest.
+  [[nodiscard]] bool is_short() const { return bytes_ <= 8 * chunk_; }
+
+  [[nodiscard]] Count depth() const { return depth_; }
+
+  [[nodiscard]] bool has_room(std::size_t in_flight) const {
+    return !is_through() &&
+           (in_flight == 0 || (static_cast<Count>(in_flight) < depth_ && !requests_are_scarce() &&
+                               !gpu::pool_is_overdrawn()));
+  }
+
+  // The first is the short one, so that the odd length of a head misaligns no other.
+  Chunks::Range next() {
+    const Count first = next_;
+    next_ += first == 0 ? (bytes_ - 1) % chunk_ + 1 : chunk_;
+    return {first, next_};
+  }
+
+ private:
+  Count bytes_;
+  Count chunk_;
+  Count depth_;
+  Count next_ = 0;
+};
+
+}  // namespace sluice

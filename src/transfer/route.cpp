@@ -1,0 +1,40 @@
+#include "transfer/route.hpp"
+
+namespace sluice {
+
+Failure truncation(Count bytes, Count room) {
+  return {MPI_ERR_TRUNCATE, text("a message of ", bytes, " bytes was truncated to the ", room,
+                                 " that the receive has room for. Pass a larger buffer.")};
+}
+
+Task Route::send(int peer, Block data, int tag) const {
+  if (outcome_.error != MPI_SUCCESS) data = {};
+  return channel_.outbox(peer).send(
+      {.envelope = {context_, channel_.rank, tag}, .error = class_of(outcome_.error)},
+      std::move(data));
+}
+
+Task Route::receive_and_count(int peer, Block room, int tag, Count* bytes) const {
+  const Envelope envelope{context_, peer, tag};
+  Inbox& inbox = channel_.inbox(peer);
+  std::shared_ptr<Offer> offer;
+  while (!(offer = inbox.take(envelope, 0))) co_await inbox.next_offer(envelope);
+  const Descriptor& descriptor = offer->descriptor;
+  if (outcome_.error != MPI_SUCCESS) {
+    room = {};
+  } else if (descriptor.error != MPI_SUCCESS) {
+    outcome_ = {descriptor.error, ""};  // The rank where it began has explained it.
+  } else if (descriptor.bytes > room.size()) {
+    outcome_ = truncation(descriptor.bytes, room.size());
+  }
+  if (bytes != nullptr) *bytes = std::min(descriptor.bytes, room.size());
+  co_await offer->receive(std::move(room));
+}
+
+Task Route::exchange(int dest, Block data, int source, Block room) const {
+  const Task receiving = receive(source, std::move(room));
+  co_await send(dest, std::move(data));
+  co_await receiving;
+}
+
+}  // namespace sluice
