@@ -46,6 +46,11 @@ bool ignores_result(const Call& call) {
   return rank == 0;
 }
 
+bool is_between_two(std::string_view name) {
+  return has(name, "end") || has(name, "ecv") || has(name, "ccumulate") || has(name, "Put") ||
+         has(name, "Get") || has(name, "Rput") || has(name, "Rget");
+}
+
 // The positions of the buffers that may be device memory. In a hole there are none.
 std::vector<int> buffers_of(const Call& call) {
   const std::string_view name = call.name + sizeof "MPI";
@@ -53,7 +58,7 @@ std::vector<int> buffers_of(const Call& call) {
       name.starts_with("Rget")) {
     return {};
   }
-  if (has(name, "end") || has(name, "ecv") || name.starts_with("Put") || name.starts_with("Get")) {
+  if (is_between_two(name)) {
     return has(name, "endrecv") && !has(name, "replace") ? std::vector{0, 5} : std::vector{0};
   }
   if (name.starts_with('I') || has(name, "_init")) {
@@ -130,6 +135,10 @@ void adapt(Call& call, Bytes bytes) {
   static const char* const text = std::getenv("AWARE_CEILING");
   static const Bytes ceiling = text == nullptr ? Bytes{32} << 10 : std::strtoll(text, nullptr, 10);
   overlaps += standin_count("pending copies") > 0 ? 1 : 0;
+  // A collective may ignore a buffer on this rank. So there too it is for the MPI to crash.
+  if (bytes > ceiling && !is_between_two(call.name + sizeof "MPI")) {
+    return;
+  }
   bool on_device = translate_target(call);
   for (const int buffer : buffers_of(call)) {
     on_device |= translate(call.words.at(buffer), offset_of_data(call, buffer));

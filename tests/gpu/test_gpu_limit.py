@@ -45,7 +45,7 @@ def test_host_to_host_chunks_keep_their_size(gpu):
     "group", ["messages", "partitioned", "collectives", "intercomm", "neighbours", "rma", "files"]
 )
 def test_every_call_and_form_is_bounded_or_staged(gpu, group):
-    env = {"SLUICE_GPU_LIMIT": "2000", "AWARE_CEILING": "2000"}
+    env = {"SLUICE_GPU_LIMIT": "2000", "AWARE_CEILING": "2000", "RANKS_ONLY_GPU_LIMIT": "1"}
     # Rank 0 writes in atomic mode. From host memory it would go whole, and OMPIO tears such writes.
     memory = "device,mixed,mixed" if group == "files" else "mixed"
     gpu.passes(f"[{group}]", 3, aware=True, memory=memory, around=2000, env=env)

@@ -15,7 +15,7 @@ bool reduces(const std::string& name) {
 // Then the program's datatypes never reach the bare collective, or its bugs.
 bool surely_split(const std::string& name, const Scene& scene) {
   const bool by_total = name == "Allgatherv" || !(name.ends_with('v') || name.ends_with('w'));
-  return options.under_sluice && scene.size == above_limit && by_total && !reduces(name);
+  return options.splits_all() && scene.size == above_limit && by_total && !reduces(name);
 }
 
 std::vector<std::string> names_on(const Comm& comm) {

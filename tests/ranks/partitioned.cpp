@@ -40,7 +40,7 @@ TEST_CASE("partitioned messages arrive, however each side cuts them", "[partitio
 
 // The standard forbids this, so only Sluice's own transfers are held to it.
 TEST_CASE("a split partitioned receive with room to spare reports what was sent", "[partitioned]") {
-  if (!options.under_sluice) {
+  if (!options.splits_all()) {
     return;
   }
   const Comm comm = Comm::duplicate();

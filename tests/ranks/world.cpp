@@ -11,8 +11,10 @@ std::string environment(const char* name, const char* otherwise) {
 
 const Options options{std::stoll(environment("RANKS_LIMIT", "256")),
                       std::stoi(environment("RANKS_ROUNDS", "20")),
-                      std::stoull(environment("RANKS_SEED", "1")), environment("RANKS_LIBRARY", ""),
-                      environment("LD_PRELOAD", "").find("libsluice") != std::string::npos};
+                      std::stoull(environment("RANKS_SEED", "1")),
+                      environment("RANKS_LIBRARY", ""),
+                      environment("LD_PRELOAD", "").find("libsluice") != std::string::npos,
+                      !environment("RANKS_ONLY_GPU_LIMIT", "").empty()};
 
 Count bytes_in(const MPI_Status& status) {
   int bytes = 0;

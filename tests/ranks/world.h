@@ -21,6 +21,9 @@ struct Options {
   std::uint64_t seed;
   std::string library;  // Such as "mpich-4.0", to steer round the bugs of a bare MPI.
   bool under_sluice;
+  bool only_gpu_limit;  // Then a collective above the limit is staged, and still the MPI's own.
+
+  [[nodiscard]] bool splits_all() const { return under_sluice && !only_gpu_limit; }
 };
 extern const Options options;
 
