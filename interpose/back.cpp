@@ -1,10 +1,17 @@
 #include "back.hpp"
 
+#include <cerrno>
 #include <cstring>
 
 #include "base/link.hpp"
 #include "diagnostics/watchdog.hpp"
 #include "settings/settings.hpp"
+
+sluice::Wishes sluice_wishes() {
+  const sluice::Settings& settings = sluice::settings();
+  const bool is_left_alone = leaves_alone(settings, program_invocation_name);
+  return {is_left_alone, settings.python_hook && !is_left_alone};
+}
 
 const char* sluice_bind() {
   for (const sluice::Import& wanted : sluice::imports()) {

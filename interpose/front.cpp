@@ -23,6 +23,7 @@ namespace {
 MpiLibrary mpi;
 decltype(&sluice_entry) back_end = nullptr;
 decltype(&sluice_watch) watcher = nullptr;
+Wishes wishes{.is_left_alone = false, .hooks_python = true};
 Scrutiny wanted_scrutiny = Scrutiny::none;
 
 // The MPI cannot be asked, so that one rank speaks for the job; the launcher can.
@@ -38,7 +39,7 @@ constexpr const char* kRebuild =
     "MPI's mpicc on the PATH";
 
 void stand_aside(const char* reason, const char* detail, const char* cure = kRebuild) {
-  if (!is_first_rank()) return;
+  if (wishes.is_left_alone || !is_first_rank()) return;
   std::fprintf(stderr,
                "sluice: cannot serve %s: %s%s.\n"
                "sluice: Every call is forwarded unsplit. %s.\n",
@@ -46,13 +47,13 @@ void stand_aside(const char* reason, const char* detail, const char* cure = kReb
 }
 
 // Back ends are found relative to this library, so that an installed tree can be moved.
-void* open_back_end() {
+void* open_back_end(const char* abi) {
   Dl_info self{};
   dladdr(&mpi, &self);
   std::array<char, PATH_MAX> path{};
   if (realpath(self.dli_fname, path.data()) == nullptr) path = {'/'};
   char* file = std::strrchr(path.data(), '/') + 1;
-  std::snprintf(file, path.data() + path.size() - file, "sluice/%s.so", mpi.abi);
+  std::snprintf(file, path.data() + path.size() - file, "sluice/%s.so", abi);
   return dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
 }
 
@@ -96,19 +97,30 @@ void attach() {
     std::exit(EXIT_FAILURE);
   }
   remove_witness();
+  void* library = open_back_end(mpi.abi != nullptr ? mpi.abi : "standard");
+  std::array<char, PATH_MAX> load_error{};
+  if (library == nullptr) std::snprintf(load_error.data(), load_error.size(), "%s", dlerror());
+  if (void* reader = library != nullptr ? library : open_back_end("standard")) {
+    wishes = reinterpret_cast<decltype(&sluice_wishes)>(lookup(reader, "sluice_wishes"))();
+  }
   if (mpi.abi == nullptr) return stand_aside("its ABI is unknown", "");
   if (const char* tool = tool_that_hides_lookups(mpi.handle)) {
     return stand_aside("calls could go round Sluice through the dlsym of ", tool,
                        "Put libsluice.so before that in LD_PRELOAD");
   }
-  void* library = open_back_end();
-  if (library == nullptr) return stand_aside("its back end does not load: ", dlerror());
+  if (library == nullptr) return stand_aside("its back end does not load: ", load_error.data());
   const auto bind = reinterpret_cast<decltype(&sluice_bind)>(lookup(library, "sluice_bind"));
   if (const char* missing = bind()) return stand_aside("it lacks ", missing);
   back_end = reinterpret_cast<decltype(back_end)>(lookup(library, "sluice_entry"));
+  if (wishes.is_left_alone) return;
   watcher = reinterpret_cast<decltype(watcher)>(lookup(library, "sluice_watch"));
   wanted_scrutiny =
       reinterpret_cast<decltype(&sluice_scrutiny)>(lookup(library, "sluice_scrutiny"))();
+}
+
+void attach_once() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, attach);
 }
 
 }  // namespace
@@ -122,9 +134,11 @@ void* substitute(const char* name) {
 }
 
 void* resolve(const char* name) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, attach);
-  void* function = back_end != nullptr ? back_end(name) : sluice_mpi_function(name);
+  attach_once();
+  // Even a program that is left alone can see the calls that only Sluice has, and may make them.
+  void* function =
+      back_end == nullptr || wishes.is_left_alone ? sluice_mpi_function(name) : nullptr;
+  if (function == nullptr && back_end != nullptr) function = back_end(name);
   if (function == nullptr) {
     std::fprintf(stderr, "sluice: %s has no %s, and Sluice cannot supply it on this MPI.\n",
                  mpi.path, name + 1);
@@ -140,6 +154,11 @@ int watch(const CallRecord& call, void* entry) { return watcher(call, entry); }
 }  // namespace sluice::front
 
 sluice::ThreadNotes* sluice_thread_notes() { return &sluice::front::thread_notes; }
+
+int sluice_hooks_python() {
+  if (sluice::front::find_mpi()) sluice::front::attach_once();
+  return sluice::front::wishes.hooks_python ? 1 : 0;
+}
 
 void* sluice_mpi_function(const char* name) {
   using sluice::front::lookup;

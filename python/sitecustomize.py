@@ -25,6 +25,12 @@ def _announce_cuda() -> None:
         os.putenv("_SLUICE_PYTHON_HAS_CUDA", "1")
 
 
+def _library_wants_hook() -> bool:
+    """It reads the settings files, and knows whether this program is to be left alone."""
+    ask = getattr(__import__("ctypes").CDLL(None), "sluice_hooks_python", None)
+    return ask is None or ask() != 0
+
+
 class _Mpi4pyFinder:
     """Lets the other finders locate mpi4py.MPI, and has the hook follow its initialisation."""
 
@@ -45,7 +51,8 @@ class _Mpi4pyFinder:
 
         def initialise_and_mend(module: "ModuleType") -> None:
             initialise(module)
-            __import__("sluice_mpi4py")
+            if _library_wants_hook():
+                __import__("sluice_mpi4py")
 
         spec.loader.exec_module = initialise_and_mend  # type: ignore
         return spec

@@ -13,6 +13,7 @@ folders = {
 relocatable = {
   'sluice.in': get_option('bindir') / 'sluice',
   'packaging/modulefile.in': get_option('datadir') / 'modulefiles/sluice' / meson.project_version(),
+  'packaging/modulefile-on.in': get_option('datadir') / 'modulefiles/sluice-on' / meson.project_version(),
   'packaging/sluice.pc.in': get_option('libdir') / 'pkgconfig/sluice.pc',
 }
 fs = import('fs')

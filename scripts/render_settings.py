@@ -33,6 +33,7 @@ class Setting:
     @property
     def usage(self) -> str:
         argument = self.type if "|" in self.type else self.type.upper()
+        argument = argument.replace("REPORT", "summary|FILE.json")
         return ", ".join(flag if self.flags[flag] else f"{flag}={argument}" for flag in self.flags)
 
 

@@ -1,9 +1,16 @@
 engine_include = include_directories('.')
 
+# The site's file is found from the library, so that an installed tree can be moved.
+prefix = get_option('prefix')
+site_folder = run_command(
+  ['realpath', '-ms', '--relative-to', prefix / get_option('libdir'), prefix / get_option('sysconfdir')],
+  check: true,
+)
+
 settings_header = custom_target(
   input: settings_table,
   output: 'settings_table.hpp',
-  command: [python, files('settings/generate.py'), '@INPUT@', '@OUTPUT@'],
+  command: [python, files('settings/generate.py'), '@INPUT@', '@OUTPUT@', site_folder.stdout().strip()],
 )
 
 # The files share their headers, so as one unit they build several times faster.
@@ -19,13 +26,16 @@ engine_args += get_option('tests').enabled() ? [] : ['-DNDEBUG']
 # a backtrace is due, so only its header is needed here.
 core = static_library(
   'core',
+  'base/files.cpp',
   'base/memory_map.cpp',
   'datatype/layout.cpp',
   'diagnostics/handoff.cpp',
   'log/backtrace.cpp',
+  'log/job.cpp',
   'log/log.cpp',
   'log/say.cpp',
   'log/tally.cpp',
+  'settings/file.cpp',
   'settings/parse.cpp',
   'settings/settings.cpp',
   'wrapped/displacements.cpp',
@@ -44,6 +54,9 @@ probe_sources = {
   'climb': files('probe/climb.cpp'),
   'loader': files('probe/loader.cpp'),
 }
+
+# Built in scripts/libexec.
+tool_sources = [settings_header] + files('tool/main.cpp')
 
 engine_sources = [settings_header] + files(
   'collective/broadcast.cpp',

@@ -79,6 +79,9 @@ prepare_environment() {
   # does not, but cannot vouch for other libraries.
   [ -n "$inherited_preload" ] || amended_names="$amended_names ASAN_OPTIONS"
 
+  # A launcher may keep the variable itself from other hosts.
+  [ ! -f "${XDG_CONFIG_HOME:-/dev/null}/sluice.conf" ] || assign _SLUICE_CONFIG_HOME "$XDG_CONFIG_HOME"
+
   for name in $amended_names; do
     inherited "$name"
     amend "$name" "$value"

@@ -25,4 +25,15 @@ configure_file(
   install_dir: libexec_dir,
 )
 
+executable(
+  'sluice-tool',
+  tool_sources,
+  include_directories: engine_include,
+  link_args: private_link_args,
+  link_with: core,
+  dependencies: system_libraries,
+  install: true,
+  install_dir: libexec_dir,
+)
+
 subdir('probe')

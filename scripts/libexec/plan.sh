@@ -58,7 +58,7 @@ LAUNCHER is mpirun, mpiexec, srun, flux run, jsrun, aprun or mpirun_rsh.
 Commands:
   doctor [PROGRAM]    check that Sluice can serve a program on this host
   probe LAUNCHER ...  find the sizes at which the MPI fails, and the limit to set
-  options             print every setting with its default and current value
+  options             print every setting, its value, and where that came from
 
 Options, each of which sets the SLUICE_ variable of the same name:
 $(print_flags)
@@ -71,14 +71,32 @@ Example: sluice --limit 64MiB mpirun -n 4 ./app
 END
 }
 
+# look_up KEY COLUMN: prints that part of a row of $in_force.
+look_up() {
+  printf '%s\n' "$in_force" | grep "^$1$(printf '\t')" | cut -f "$2"
+}
+
 # print_setting NAME DEFAULT HELP: one entry of `sluice options`.
 print_setting() {
-  current=$(printenv "$1")
-  printf '%s\n    default: %s\n    current: %s\n%s\n\n' "$1" "$2" "${current:-$2}" "$3"
+  origin=$(look_up "$1" 2) current=$(look_up "$1" 3-)
+  case "$flagged :$origin" in
+    *" $1 "*':the environment') origin='the command line' ;;
+    *:) origin='the default' current=$2 ;;
+  esac
+  printf '%s\n    default: %s\n    current: %s\n    from:    %s\n%s\n\n' \
+    "$1" "$2" "${current:-unset}" "$origin" "$3"
+}
+
+plan_options() {
+  in_force=$("$libexec/sluice-tool" settings "${library%/*}")
+  status=$?
+  emit printf '%s\n\n' "$(print_settings)"
+  emit printf '%s\n' "The site's file: $(look_up site 2)" "The user's file: $(look_up user 2)"
+  emit exit "$status"
 }
 
 main() {
-  tool='' variable='' implied=''
+  tool='' variable='' implied='' flagged=''
   while [ $# -gt 0 ]; do
     case $1 in
       -h | --help) emit exec printf '%s\n' "$(print_help)" && return ;;
@@ -94,13 +112,14 @@ main() {
       *) value=$implied taken=1 ;;
     esac
     assign "$variable" "$value"
+    flagged="$flagged $variable"
     shift "$taken"
   done
 
   case ${1-} in
     options)
       [ $# -eq 1 ] || usage_error "'options' takes no arguments"
-      emit exec printf '%s\n' "$(print_settings)"
+      plan_options
       ;;
     doctor | probe)
       emit exec env -u LD_PRELOAD sh "$libexec/tool.sh" "$self" "$library" "$inherited_preload" "$@"

@@ -17,6 +17,7 @@ different hosts to try the network, and no program.
   --max-size=SIZE     the largest message (default: 4GiB, or what memory allows)
   --timeout=DURATION  how long overdue a call is when it hangs (default: 20s)
   --operations=LIST   some of $all_operations
+  --save[=FILE]       write the settings to your sluice.conf, or to FILE
   --help              print this help
 
 Example: sluice probe mpirun -n 2 --host a,b
@@ -132,7 +133,7 @@ confirm() {
 $failure
 END
     # shellcheck disable=SC2086 # a list of words
-    climb "$size" "$@" env $settings "$self"
+    climb "$size" "$@" env SLUICE_CONFIG=off $settings "$self"
     echo "$label$(describe_climb)"
     case $outcome in
       passes | out-of-memory) ;;
@@ -164,7 +165,7 @@ find_settings() {
 }
 
 read_options() {
-  program='' max_size=4GiB timeout=20s operations=$all_operations
+  program='' max_size=4GiB timeout=20s operations=$all_operations saves=false save_to=''
   options_end=0
   while [ $# -gt 0 ] && [ "${1#-}" != "$1" ]; do
     case ${1%%=*} in
@@ -173,6 +174,7 @@ read_options() {
       --max-size) read_value "$@" && max_size=$value ;;
       --timeout) read_value "$@" && timeout=$value ;;
       --operations) read_value "$@" && operations=$value ;;
+      --save) saves=true taken=1 save_to=${1#--save} save_to=${save_to#=} ;;
       *) usage_error "unrecognized option '$1'" ;;
     esac
     shift "$taken"
@@ -208,6 +210,8 @@ run_command() {
   [ -z "$broken" ] || echo "What fails at $(in_units "$smallest") is no matter of size: check the MPI's set-up."
   if [ -n "$settings" ]; then
     echo "Use: export$settings"
+    # shellcheck disable=SC2086 # a list of words
+    ! $saves || "$libexec/sluice-tool" save "$save_to" $settings || exit
   elif [ -n "$failures" ]; then
     echo "Use Sluice with its default settings."
   else

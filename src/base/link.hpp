@@ -16,6 +16,12 @@ void* sluice_mpi_object(const char* name);
 // Front: those of the calling thread. Async-signal-safe.
 sluice::ThreadNotes* sluice_thread_notes();
 
+// Front: whether the settings want mpi4py 3 mended, for sitecustomize.py to ask.
+int sluice_hooks_python();
+
+// Back end: what the settings say of this program. Any back end can tell, even unbound.
+sluice::Wishes sluice_wishes();
+
 // Back end: binds to the MPI. Returns the name of a function that it cannot do without, or null.
 const char* sluice_bind();
 

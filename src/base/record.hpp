@@ -28,6 +28,11 @@ struct ThreadNotes {
   const char* call_in_engine;
 };
 
+struct Wishes {
+  bool is_left_alone;
+  bool hooks_python;
+};
+
 // What the front does before each call. Each level includes the one before.
 enum class Scrutiny { none, note_buffers, watch };
 

@@ -2,12 +2,10 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <climits>
-#include <cstdio>
 #include <cstring>
 
+#include "base/files.hpp"
 #include "diagnostics/check.hpp"
 #include "log/log.hpp"
 #include "log/say.hpp"
@@ -22,13 +20,12 @@ struct ReportPlan {
 };
 
 // The program may change its directory, and the jobs that it spawns inherit the setting.
-std::string report_path(std::string path) {
+std::string report_path(const std::string& wish) {
+  std::string path = with_fields(anchored(wish));
   MPI_Comm parent = MPI_COMM_NULL;
   check(real::Comm_get_parent(&parent));
   if (parent != MPI_COMM_NULL) path.insert(path.rfind('.'), text(".", getpid()));
-  std::array<char, PATH_MAX> folder{};
-  if (path[0] == '/' || getcwd(folder.data(), folder.size()) == nullptr) return path;
-  return text(folder.data(), "/", path);
+  return path;
 }
 
 // Up a binomial tree. Equal call sites merge on the way, so a message does not grow with the job.
@@ -54,19 +51,13 @@ Task merge_tallies(Channel& world, int root, Tally& tally) {
   co_await route.send(at(place - step), bytes_at(address_of(packed.data()), length));
 }
 
-bool write_file(const std::string& path, const std::string& content) {
-  FILE* const file = std::fopen(path.c_str(), "we");
-  if (file == nullptr) return false;
-  const bool is_written = std::fputs(content.c_str(), file) >= 0;
-  return std::fclose(file) == 0 && is_written;
-}
-
 }  // namespace
 
 void plan_report(Count first_rank_asking) {
   if (first_rank_asking == kHuge) return;
   const std::string& wish = settings().report;
-  immortal<ReportPlan>() = {first_rank_asking, wish.ends_with(".json") ? report_path(wish) : ""};
+  immortal<ReportPlan>() = {first_rank_asking,
+                            wish.empty() || wish == "summary" ? "" : report_path(wish)};
   start_tally();
 }
 
@@ -74,6 +65,8 @@ void deliver_report(Channel& world) {
   const auto& [reporter, path] = immortal<ReportPlan>();
   if (reporter == kHuge) return;
   Tally tally = stop_tally();
+  const bool is_own = has_rank_field(settings().report);
+  const Tally own = is_own ? tally : Tally{};
   Task merging;
   {
     const Lock lock;
@@ -81,12 +74,13 @@ void deliver_report(Channel& world) {
   }
   progress_until_locked([&] { return merging.done(); });
   merging.rethrow_error();
-  if (world.rank != reporter) return;
+  if (world.rank != reporter && !is_own) return;
+  if (is_own) tally = own;
 
   const JobFacts job{world.size, only_checks ? lowest_limit.load() : world.limits.least_limit,
                      only_checks};
   if (!path.empty()) {
-    if (write_file(path, tally.json(job))) return;
+    if (replace_file(path, tally.json(job))) return;
     say(text("cannot write the report to ", path, ": ", std::strerror(errno),
              ". Give SLUICE_REPORT a path that this rank can write. The report follows here."));
   }

@@ -15,6 +15,7 @@
 #include "log/say.hpp"
 #include "mpi/library.hpp"
 #include "mpi/raise.hpp"
+#include "mpi/shape.hpp"
 #include "progress/async.hpp"
 #include "rma/window.hpp"
 
@@ -43,7 +44,7 @@ int highest_tag_on(MPI_Comm comm, Lifetime lifetime) {
   return found != 0 ? *highest : 32767;
 }
 
-Terms agree(MPI_Comm comm, int rank, Lifetime lifetime) {
+Terms agree(MPI_Comm comm, int rank, Lifetime lifetime, bool is_world) {
   static std::atomic<bool> has_warned = false;
   const Configuration& own = configuration();
   const bool warns = !has_warned.exchange(true) && !own.warnings.empty();
@@ -58,6 +59,7 @@ Terms agree(MPI_Comm comm, int rank, Lifetime lifetime) {
               own.settings.check || only_checks ? rank : kHuge};
   check(real::Allreduce(MPI_IN_PLACE, &terms, sizeof terms / sizeof(Count), MPI_INT64_T, MPI_MIN,
                         comm));
+  if (is_world) set_job(terms.id, Shape::of(comm).size);
   if (terms.first_rank_with_warnings == rank) say(own.warnings);
   if (terms.first_rank_with_errors == rank) say(own.errors);
   return terms;
@@ -71,6 +73,7 @@ bool warn_through_first_rank(Key topic, const std::string& warning) {
 }
 
 void prepare_process() {
+  settle_log_file();
   BasicSizes::learn();
   gpu::choose_policy();
   start_crash_explainer();
@@ -82,7 +85,7 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_
   std::call_once(prepared, prepare_process);
   int rank = 0;
   check(real::Comm_rank(comm, &rank));
-  const Terms terms = agree(comm, rank, lifetime);
+  const Terms terms = agree(comm, rank, lifetime, is_world);
   if (terms.first_rank_with_errors != kHuge) {
     real::Barrier(comm);
     if (is_world) real::Finalize();

@@ -23,13 +23,13 @@ struct SharedTally {
 }  // namespace
 
 void log_split(std::string_view call, Count bytes, Count limit) {
-  if (settings().log) say(text(call, ": split ", bytes, " bytes at a limit of ", limit));
+  if (settings().log) log_line(text(call, ": split ", bytes, " bytes at a limit of ", limit));
   Meter::expect(bytes);
   tally(call, {.split = 1, .largest = bytes});
 }
 
 void log_staged(std::string_view call, Count bytes) {
-  if (settings().log) say(text(call, ": staged ", bytes, " bytes through host memory"));
+  if (settings().log) log_line(text(call, ": staged ", bytes, " bytes through host memory"));
   tally(call, {.staged = 1, .largest = bytes});
 }
 

@@ -1,23 +1,25 @@
 #include "log/say.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <cerrno>
+#include <cstring>
 #include <mutex>
 #include <unordered_set>
 
+#include "base/files.hpp"
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
 #include "log/backtrace.hpp"
+#include "settings/settings.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr int kMostExplanations = 10;
 
-std::atomic<int> own_rank = -1;
 std::atomic<Count> explanations = 0;
 std::atomic<WarningSink> warning_sink = nullptr;
 
@@ -31,32 +33,50 @@ struct WarnedTopics {
   }
 };
 
-}  // namespace
-
-void set_own_rank(int rank) { own_rank = rank; }
-
-int rank_in_world() { return std::max(own_rank.load(), 0); }
-
-std::string with_origin(std::string_view message) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  const std::string who = own_rank >= 0 ? text("rank ", own_rank.load()) : text("pid ", getpid());
-  return text(who, " on ", host.data(), ": ", message);
+const std::string& log_file_pattern() {
+  static const auto* const pattern = new std::string(anchored(settings().log_file));
+  return *pattern;
 }
 
-void print(std::string_view lines) {
+// The file is made at the first line, so a job with nothing to say leaves none.
+bool append_to_log_file(std::string_view lines) {
+  static std::atomic<bool> has_failed = false;
+  if (log_file_pattern().empty() || has_failed) return false;
+  const std::string path = with_fields(log_file_pattern());
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  const bool is_written = file >= 0 && print_to(file, lines);
+  if (!is_written && !has_failed.exchange(true)) {
+    print_to(STDERR_FILENO, with_origin(text("cannot write to ", path, ": ", std::strerror(errno),
+                                             ". Give SLUICE_LOG_FILE another path.")));
+  }
+  if (file >= 0) close(file);
+  return is_written;
+}
+
+}  // namespace
+
+std::string with_origin(std::string_view message) { return text(own_name(), ": ", message); }
+
+bool print_to(int descriptor, std::string_view lines) {
   std::string output;
   while (!lines.empty()) {
     const std::string_view line = lines.substr(0, lines.find('\n'));
     output += text("sluice: ", line, "\n");
     lines.remove_prefix(std::min(line.size() + 1, lines.size()));
   }
-  for (std::string_view rest = output; !rest.empty();) {
-    const ssize_t written = write(STDERR_FILENO, rest.data(), rest.size());
-    if (written < 0 && errno != EINTR) return;
-    if (written > 0) rest.remove_prefix(written);
-  }
+  return write_all(descriptor, output);
 }
+
+void print(std::string_view lines) {
+  print_to(STDERR_FILENO, lines);
+  append_to_log_file(lines);
+}
+
+void log_line(std::string_view message) {
+  if (!append_to_log_file(with_origin(message))) print_to(STDERR_FILENO, with_origin(message));
+}
+
+void settle_log_file() { log_file_pattern(); }
 
 void warn_once(const char* topic, const std::string& warning) {
   const Key key = mix_text(0, topic);

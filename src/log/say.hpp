@@ -1,24 +1,29 @@
-// Everything that Sluice prints goes to stderr through here.
+// Everything that Sluice prints goes through here.
 #pragma once
 
 #include <string>
 #include <string_view>
 
 #include "base/key.hpp"
+#include "log/job.hpp"
 #include "log/log.hpp"
 
 namespace sluice {
-
-void set_own_rank(int rank);
-
-// Zero where there is no world.
-int rank_in_world();
 
 // "rank 3 on HOST: " before the message.
 std::string with_origin(std::string_view message);
 
 // Prints the lines in one write, each after "sluice: ".
+bool print_to(int descriptor, std::string_view lines);
+
+// To stderr, and to SLUICE_LOG_FILE as well.
 void print(std::string_view lines);
+
+// To that file if there is one, or else to stderr.
+void log_line(std::string_view message);
+
+// Before the program can change its directory.
+void settle_log_file();
 
 inline void say(std::string_view message) { print(with_origin(message)); }
 

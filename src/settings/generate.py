@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 TYPES = {"size": "Size", "duration": "Duration", "switch": "bool", "text": "std::string"}
+TYPES |= {"path": "std::string", "report": "std::string"}
 KEYWORDS = {"auto": "automatic"}
 
 
-def header(table: configparser.ConfigParser) -> Iterator[str]:
+def header(table: configparser.ConfigParser, site_folder: str) -> Iterator[str]:
     yield "#pragma once"
     yield '#include "settings/parse.hpp"'
     yield "namespace sluice {"
+    yield f'inline constexpr const char* kSiteFolderFromLibrary = "{site_folder}";'
     yield "struct Settings {"
     visits = []
     for name in table.sections():
@@ -39,7 +41,7 @@ def header(table: configparser.ConfigParser) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    source, output = map(Path, sys.argv[1:])
+    source, output = map(Path, sys.argv[1:3])
     settings = configparser.ConfigParser(interpolation=None)
     settings.read_string(source.read_text())
-    output.write_text("".join(f"{line}\n" for line in header(settings)))
+    output.write_text("".join(f"{line}\n" for line in header(settings, sys.argv[3])))

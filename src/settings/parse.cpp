@@ -19,12 +19,8 @@ char lower(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
-std::string normalised(std::string_view spelling) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  spelling.remove_prefix(std::min(spelling.find_first_not_of(kBlanks), spelling.size()));
-  std::string result(spelling.substr(0, spelling.find_last_not_of(kBlanks) + 1));
-  std::transform(result.begin(), result.end(), result.begin(), lower);
-  return result;
+char upper(char letter) {
+  return letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
 }
 
 std::optional<Count> parse_quantity(std::string_view spelling, std::initializer_list<Unit> units) {
@@ -56,6 +52,24 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 }  // namespace
+
+std::string_view trimmed(std::string_view spelling) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  spelling.remove_prefix(std::min(spelling.find_first_not_of(kBlanks), spelling.size()));
+  return spelling.substr(0, spelling.find_last_not_of(kBlanks) + 1);
+}
+
+std::string normalised(std::string_view spelling) {
+  std::string result(trimmed(spelling));
+  std::transform(result.begin(), result.end(), result.begin(), lower);
+  return result;
+}
+
+std::string in_capitals(std::string_view spelling) {
+  std::string result(spelling);
+  std::transform(result.begin(), result.end(), result.begin(), upper);
+  return result;
+}
 
 std::optional<Size> parse_size(std::string_view spelling) {
   return parse_quantity(spelling, {{"|b|bytes", 1},

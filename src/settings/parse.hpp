@@ -15,6 +15,13 @@ namespace sluice {
 using Size = Count;
 using Duration = std::chrono::milliseconds;
 
+std::string_view trimmed(std::string_view spelling);
+
+// Trimmed, and in lower case.
+std::string normalised(std::string_view spelling);
+
+std::string in_capitals(std::string_view spelling);
+
 // 65536, 64k, 64KiB or 1.5 GB. k and KiB are 1024 bytes and kB is 1000; likewise M, G and T.
 std::optional<Size> parse_size(std::string_view spelling);
 

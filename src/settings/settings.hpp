@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <string>
 
 #include "settings_table.hpp"
@@ -10,17 +12,33 @@ namespace sluice {
 inline constexpr Size kSmallestSize = 256;
 
 struct Configuration {
-  Settings settings;     // A bad value leaves its default.
-  std::string errors;    // A line for each bad value.
-  std::string warnings;  // A line for each unknown name.
+  struct Given {
+    std::string spelling;
+    std::string origin;  // "the environment", or "FILE:LINE".
+  };
+
+  Settings settings;                                // A bad value leaves the one below it.
+  std::map<std::string, Given, std::less<>> given;  // By variable. None for a default.
+  std::string errors;                               // A line for each thing that stops the job.
+  std::string warnings;
 };
 
-// Takes a null-terminated array of NAME=value. An empty value counts as unset.
-Configuration read_configuration(const char* const* environment);
+// Lowest first: the defaults, the site's file, the user's, and the environment. That is a
+// null-terminated array of NAME=value, where an empty value counts as unset.
+Configuration read_configuration(const char* const* environment, const std::string& site_file = "");
+
+// PREFIX/etc/sluice.conf, for a libsluice.so in this folder.
+std::string site_file_for(const std::string& library_folder);
+
+// Empty if the environment has no place for it.
+std::string user_file_in(const char* const* environment);
 
 // This process's, read on first use.
 const Configuration& configuration();
 
 inline const Settings& settings() { return configuration().settings; }
+
+// Whether SLUICE_DISABLE or SLUICE_EXCLUDE has Sluice stay out of this program.
+bool leaves_alone(const Settings& settings, const std::string& program);
 
 }  // namespace sluice

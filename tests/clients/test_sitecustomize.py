@@ -42,6 +42,18 @@ def test_the_switch(mpi, hook, setting, hooked):
     assert output(IS_HOOKED, hook, python=mpi.python, env=env) == [str(hooked)]
 
 
+@pytest.mark.parametrize(
+    ("line", "hooked"),
+    [("SLUICE_PYTHON_HOOK=off", False), ("SLUICE_EXCLUDE=python*", False), ("", True)],
+)
+def test_the_settings_file_has_a_say(mpi, build, hook, tmp_path, line, hooked):
+    require_mpi4py(mpi, 3)
+    (tmp_path / "sluice.conf").write_text(line)
+    preload = ":".join(map(str, [*build.sanitizer_runtime, build.libsluice]))
+    env = mpi.environment | {"XDG_CONFIG_HOME": str(tmp_path), "LD_PRELOAD": preload}
+    assert output(IS_HOOKED, hook, python=mpi.python, env=env) == [str(hooked)]
+
+
 def test_other_programs_import_next_to_nothing(hook):
     modules = "import sys; print(*sys.modules)"
     added = set(output(modules, hook)) - set(output(modules))

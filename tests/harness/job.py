@@ -112,7 +112,7 @@ def execute(
         with source.open() as reader, out.open("w") as writer, err.open("w") as complainer:
             process = subprocess.Popen(
                 words,
-                env={**inherited, **(env or {}), "HARNESS_JOB": folder},
+                env={**inherited, "XDG_CONFIG_HOME": folder, **(env or {}), "HARNESS_JOB": folder},
                 cwd=cwd,
                 stdin=reader,
                 stdout=writer,

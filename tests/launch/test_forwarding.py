@@ -89,6 +89,27 @@ def test_the_users_own_forwarding_is_kept(sluice, build, cluster, tmp_path):
         assert expected.items() <= variables(result.check().stdout).items(), result
 
 
+def test_the_users_settings_file_reaches_the_other_host(sluice, cluster, exchange, tmp_path):
+    (tmp_path / "sluice.conf").write_text("SLUICE_LIMIT=1k\nSLUICE_LOG=on\n")
+    far = ["-genvnone"] * (not cluster.is_open_mpi) + ["-host", "far:2", "-n", "2", exchange]
+    assert_split(cluster.run([sluice], *far, XDG_CONFIG_HOME=str(tmp_path)))
+
+
+def test_the_module_turns_sluice_on_for_every_host(installed, cluster, exchange):
+    script = f"""set -e
+        . /usr/share/modules/init/sh
+        module use {installed}/share/modulefiles
+        module load sluice-on
+        exec "$@" """
+    loaded = ["sh", "-c", script, "sh"]
+    own = ["-x", "HOME"] * cluster.is_open_mpi
+    settings = {"SLUICE_LIMIT": "1k", "SLUICE_LOG": "on"}
+    assert_split(cluster.run(loaded, *own, *cluster.pair(exchange), **settings))
+    far = [*cluster.on("far"), "/usr/bin/env"]
+    serial = cluster.run(loaded, *far, SLUICE_DISABLE="1").check()
+    assert serial.stderr == "" and variables(serial.stdout)["SLUICE_DISABLE"] == "1"
+
+
 def test_a_preload_given_to_the_launcher_joins_sluice(sluice, build, cluster):
     if cluster.is_open_mpi:
         options = ["-x", "LD_PRELOAD=libm.so.6", "-x", "PYTHONPATH=/mine", "-x", "SLUICE_LIMIT=2k"]

@@ -48,10 +48,14 @@ def test_a_transport_that_hangs_above_64_mib(probe):
     assert result.stdout.endswith("Use: export SLUICE_LIMIT=64MiB\n")
 
 
-def test_a_transport_that_refuses_rma(probe):
-    result = probe("--operations=put", transport=Transport(40 * KIB)).check()
+def test_a_transport_that_refuses_rma_and_the_saving_of_its_limit(probe, tmp_path):
+    saved = tmp_path / "sluice.conf"
+    saved.write_text("# mine\nSLUICE_LIMIT=1MiB\nSLUICE_CHECK=on\n")
+    env = {"XDG_CONFIG_HOME": str(tmp_path)}
+    result = probe("--operations=put", "--save", transport=Transport(40 * KIB), env=env).check()
     assert re.match("(returns an error|crashes) at 64KiB", findings(result)[0]["put"])
-    assert result.stdout.endswith("Use: export SLUICE_LIMIT=32KiB\n")
+    assert result.stdout.endswith(f"Use: export SLUICE_LIMIT=32KiB\nSaved in {saved}\n")
+    assert saved.read_text() == "# mine\nSLUICE_CHECK=on\nSLUICE_LIMIT=32KiB\n"
 
 
 def test_corruption_and_crashes_are_told_apart(probe, mpi):

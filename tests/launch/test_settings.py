@@ -1,5 +1,9 @@
 """Settings on real jobs, and the preload where there is no MPI."""
 
+import re
+import shutil
+import socket
+
 import pytest
 from harness import KIB, Transport, execute
 
@@ -42,6 +46,88 @@ def test_ranks_agree_on_the_smallest_limit(mpi, exchange, limits):
     script = 'rank=${PMI_RANK-$OMPI_COMM_WORLD_RANK}; shift $rank; SLUICE_LIMIT=$1 exec "$0"'
     result = mpi.run(["sh", "-c", script, exchange, *limits], transport=Transport()).check()
     assert result.largest == KIB
+
+
+@pytest.fixture
+def site(installed, tmp_path):
+    """A prefix with a file of the site's, and a user's folder of settings."""
+    prefix = shutil.copytree(installed, tmp_path / "site")
+    (prefix / "etc").mkdir()
+    (prefix / "etc/sluice.conf").write_text(
+        "SLUICE_LIMIT=2k\nSLUICE_CHUNK=1k\nSLUICE_WATCHDOG=1h\n"
+    )
+    (tmp_path / "sluice.conf").write_bytes(b"\xef\xbb\xbf# mine\r\nexport sluice_limit = '4k'\r\n")
+    return prefix
+
+
+def test_a_bare_preload_reads_the_files_in_their_order(mpi, exchange, site, tmp_path):
+    (tmp_path / "other").write_text("SLUICE_LIMIT=3k")
+    user = {"XDG_CONFIG_HOME": str(tmp_path)}
+    for env, limit in [
+        ({}, 2 * KIB),
+        (user, 4 * KIB),
+        (user | {"SLUICE_CONFIG": str(tmp_path / "other")}, 3 * KIB),
+        (user | {"SLUICE_LIMIT": "5k"}, 5 * KIB),
+    ]:
+        env = env | {"SLUICE_LOG": "on"}
+        result = mpi.run(exchange, sluice=False, behind=[*site.rglob("libsluice.so")], env=env)
+        [line] = result.check().sluice_lines
+        assert line.endswith(f"at a limit of {limit}")
+
+
+def test_options_shows_where_each_value_came_from(site, tmp_path):
+    env = {"XDG_CONFIG_HOME": str(tmp_path), "SLUICE_WATCHDOG": "off", "SLUICE_GPU": "off"}
+    result = execute([site / "bin/sluice", "--gpu=stage", "options"], env=env).check()
+    rows = re.findall(r"^SLUICE_(\w+)\n.*\n +current: (.*)\n +from: +(.*)$", result.stdout, re.M)
+    assert {
+        ("LIMIT", "4k", f"{tmp_path}/sluice.conf:2"),
+        ("CHUNK", "1k", f"{site}/etc/sluice.conf:2"),
+        ("WATCHDOG", "unset", "the environment"),
+        ("GPU", "stage", "the command line"),
+        ("LOG", "off", "the default"),
+    } <= set(rows)
+
+
+def test_a_bad_line_stops_only_the_jobs_of_its_author(mpi, exchange, site, tmp_path):
+    content = f"SLUICE_LOG=off\nSLUICE_LIMIT=$(touch {tmp_path}/ran)\nSLUICE_GPU=maybe\n"
+    for path, env in [
+        (site / "etc/sluice.conf", {}),
+        (tmp_path / "sluice.conf", {"XDG_CONFIG_HOME": str(tmp_path)}),
+    ]:
+        path.write_text(content)
+        result = mpi.run(exchange, sluice=False, behind=[*site.rglob("libsluice.so")], env=env)
+        assert result.ok == (not env) and not result.timed_out, result
+        assert result.stderr.count(f"{path}:2: no shell reads this file") == 1
+        assert result.stderr.count(f"{path}:3: SLUICE_GPU=maybe is not valid") == 1
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_named_file_must_exist(sluice):
+    result = execute([sluice, "--config=/no/such.conf", "options"])
+    result.check_failure("cannot read the settings file /no/such.conf: No such file")
+
+
+@pytest.mark.parametrize(
+    ("line", "is_left_alone"),
+    [("SLUICE_DISABLE=1", True), ("SLUICE_EXCLUDE=a, exch*", True), ("SLUICE_EXCLUDE=ex", False)],
+)
+def test_a_program_can_be_left_alone(mpi, exchange, tmp_path, line, is_left_alone):
+    (tmp_path / "sluice.conf").write_text(line)
+    env = {"XDG_CONFIG_HOME": str(tmp_path)}
+    result = mpi.run(exchange, limit="1k", env=env, transport=Transport()).check()
+    assert (result.largest, result.sluice_lines) == (10000 if is_left_alone else KIB, [])
+    assert (result.calls == 2) == is_left_alone  # The program's send and its receive.
+
+
+def test_the_log_and_the_report_take_the_job_host_and_rank(mpi, exchange, tmp_path):
+    env = {"SLUICE_LOG": "on", "SLUICE_LOG_FILE": "%j-%h-%r-%%.log", "JOB_ID": "77"}
+    env["SLUICE_REPORT"] = "%j.%r.json"
+    assert mpi.run(exchange, limit="1k", env=env, cwd=tmp_path).check().sluice_lines == []
+    log = f"77-{socket.gethostname()}-0-%.log"
+    assert {path.name for path in tmp_path.iterdir()} == {log, "77.0.json", "77.1.json"}
+    assert "MPI_Send: split 10000 bytes" in (tmp_path / log).read_text()
+    assert "MPI_Send" in (tmp_path / "77.0.json").read_text()
+    assert "MPI_Send" not in (tmp_path / "77.1.json").read_text()
 
 
 def test_the_preload_is_inert_without_mpi(sluice, build):

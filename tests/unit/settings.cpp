@@ -3,6 +3,8 @@
 #include <array>
 #include <catch2/catch.hpp>
 
+#include "base/text.hpp"
+#include "settings/file.hpp"
 #include "settings/limits.hpp"
 
 namespace sluice {
@@ -44,6 +46,57 @@ TEST_CASE("the other types of setting", "[settings]") {
   CHECK(given("SLUICE_UNWRAP=All").settings.unwrap == Settings::Unwrap::all);
   CHECK_THAT(given("SLUICE_UNWRAP=some").errors, Contains("none|displacements|all"));
   CHECK(given("SLUICE_LIMIT=").errors.empty());
+}
+
+TEST_CASE("what is unset by default can be turned off", "[settings]") {
+  const Configuration read = given(GENERATE("SLUICE_WATCHDOG=off", "SLUICE_WATCHDOG=0",
+                                            "SLUICE_WATCHDOG=0s", "SLUICE_REPORT=Off"));
+  CHECK(read.errors.empty());
+  CHECK(read.settings.watchdog.count() == 0);
+  CHECK(read.settings.report.empty());
+  CHECK_FALSE(given("SLUICE_START_TIMEOUT=0").errors.empty());
+}
+
+TEST_CASE("the report is spelt as freely as other settings", "[settings]") {
+  CHECK(given("SLUICE_REPORT=Summary\r").settings.report == "summary");
+  CHECK(given("SLUICE_REPORT=My Run.JSON\r").settings.report == "My Run.JSON");
+}
+
+std::string assignments_in(std::string_view content) {
+  std::string all;
+  for (const SettingsLine& line : parse_settings_file(content)) {
+    for (const auto& [name, value] : line.assignments) all += text(name, "=", value, ";");
+    if (!line.complaint.empty()) all += text(line.number, ": ", line.complaint);
+  }
+  return all;
+}
+
+TEST_CASE("a settings file is read as people type and save it", "[settings]") {
+  const char* const content =
+      GENERATE("SLUICE_LIMIT=64 MiB\nSLUICE_LOG=on\n", "SLUICE_LIMIT=64 MiB\rSLUICE_LOG=on",
+               "\xEF\xBB\xBFSLUICE_LIMIT=64 MiB\r\n\r\nSLUICE_LOG=on\r\n",
+               "# SLUICE_GPU=off\n \t\n  sluice_limit \t= 64 MiB  # why\nSluice_Log=on\t#\n",
+               "export SLUICE_LIMIT=\"64 MiB\" # it's $5\nEXPORT\tSLUICE_LOG='on'\n",
+               "export SLUICE_LIMIT=64 MiB SLUICE_LOG=on\n");
+  CHECK(assignments_in(content) == "SLUICE_LIMIT=64 MiB;SLUICE_LOG=on;");
+}
+
+TEST_CASE("a bad line of a settings file has a number and a reason", "[settings]") {
+  const auto [line, reason] =
+      GENERATE(table<const char*, const char*>({{"SLUICE_LIMIT 1k", "expected NAME=value"},
+                                                {"[sluice]", "expected NAME=value"},
+                                                {"SLUICE_LOG='on' off", "expected NAME=value"},
+                                                {"SLUICE_LIMIT=\"1k", "a quote is not closed"},
+                                                {"SLUICE_LOG_FILE=$HOME/log", "no shell reads"},
+                                                {"SLUICE_LOG_FILE=~/log", "no shell reads"}}));
+  CHECK_THAT(assignments_in(text("# first\r\n\r\n", line)), Catch::StartsWith(text("3: ", reason)));
+  CHECK(assignments_in("SLUICE_LOG_FILE='$a #1'") == "SLUICE_LOG_FILE=$a #1;");
+  CHECK_THAT(assignments_in({"\xFF\xFES\0L\0", 6}), Contains("UTF-16"));
+}
+
+TEST_CASE("saving a setting keeps the rest of the file", "[settings]") {
+  CHECK(with_assignments("# mine\nexport sluice_limit=1k\nSLUICE_LOG=on",
+                         {{"SLUICE_LIMIT", "2k"}}) == "# mine\nSLUICE_LOG=on\nSLUICE_LIMIT=2k\n");
 }
 
 TEST_CASE("a misspelt name draws the nearest real one", "[settings]") {
