@@ -41,12 +41,13 @@ constexpr bool defers_own_op(Form form, const auto& call) {
 }
 
 // The first half of the fast path. A one-sided transfer waits for nobody, whatever its form.
-template <Form CallForm>
-bool may_go_unwatched(const auto& call) {
-  if constexpr (CallForm == Form::blocking && !requires { call.target_disp; }) {
-    return !blocking_calls_are_watched.load(std::memory_order_relaxed);
+template <Form CallForm, bool HasBuffers>
+bool passes_tripwire(const auto& call) {
+  constexpr bool kIsOneSided = requires { call.target_disp; };
+  if constexpr (CallForm == Form::blocking && !kIsOneSided) {
+    return HasBuffers ? !tripwire.stops_either() : !tripwire.stops_blocking();
   } else {
-    return !defers_own_op(CallForm, call);
+    return !(HasBuffers && tripwire.stops_all()) && !defers_own_op(CallForm, call);
   }
 }
 

@@ -106,8 +106,9 @@ def entry(function: Function) -> Iterator[str]:
         present = f"real::{name} && " if function.optional else ""
         # Those that only supply a missing call are local, and have no engine where the MPI has them.
         is_local = family.fast == "always"
-        unwatched = "true" if is_local else f"may_go_unwatched<Form::{function.form}>({arguments})"
-        yield f"  if ({present}{unwatched} && {fast}({arguments})) [[likely]]"
+        choice = f"Form::{function.form}, {str(function.noted != 0).lower()}"
+        passes = "true" if is_local else f"passes_tripwire<{choice}>({arguments})"
+        yield f"  if ({present}{passes} && {fast}({arguments})) [[likely]]"
         yield f"    return {result}(real::{name}({names}));"
     yield f"  return engine_{name}({names});"
     yield "}"

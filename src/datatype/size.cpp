@@ -2,7 +2,7 @@
 
 namespace sluice {
 
-constinit std::array<BasicSizes::Entry, 1 << BasicSizes::kBits> BasicSizes::entries_{};
+constinit BasicSizes::Table BasicSizes::table_{};
 
 void BasicSizes::learn() {
   // The commonest come last, to win any collision.
@@ -40,15 +40,16 @@ void BasicSizes::learn() {
                             MPI_DOUBLE}) {
     // An MPI built without Fortran leaves that language's types null or empty.
     if (const Count size = size_of(type); size > 0) {
-      entry_for(type).type = type;
-      entry_for(type).size = static_cast<std::int32_t>(size);
+      table_.types[slot_of<kBits>(type)] = type;
+      table_.sizes[slot_of<kBits>(type)] = static_cast<std::int32_t>(size);
     }
   }
 }
 
 void BasicSizes::set_threshold(Count bytes) {
-  for (Entry& entry : entries_) {
-    if (entry.size > 0) entry.least_large_count = (bytes + entry.size - 1) / entry.size;
+  for (std::size_t slot = 0; slot < table_.sizes.size(); ++slot) {
+    if (const Count size = table_.sizes[slot]; size > 0)
+      table_.least_large_counts[slot] = (bytes + size - 1) / size;
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <climits>
 #include <cstdint>
 #include <type_traits>
 
@@ -36,29 +37,29 @@ class BasicSizes {
 
   // Negative for any other type.
   static Count of(MPI_Datatype type) {
-    const Entry& entry = entry_for(type);
-    return entry.type == type ? entry.size : -1;
+    const std::size_t slot = slot_of<kBits>(type);
+    return table_.types[slot] == type ? table_.sizes[slot] : -1;
   }
 
   // False for any other type, and for a negative count.
   static bool is_below_threshold(Count count, MPI_Datatype type) {
-    const Entry& entry = entry_for(type);
-    return entry.type == type && static_cast<std::uint64_t>(count) <
-                                     entry.least_large_count.load(std::memory_order_relaxed);
+    const std::size_t slot = slot_of<kBits>(type);
+    return table_.types[slot] == type && count >= INT_MIN && count <= INT_MAX &&
+           static_cast<std::uint32_t>(count) <
+               table_.least_large_counts[slot].load(std::memory_order_relaxed);
   }
 
  private:
-  struct alignas(16) Entry {
-    MPI_Datatype type;
-    std::int32_t size;
-    std::atomic<std::uint32_t> least_large_count;
-  };
-
   static constexpr int kBits = 10;
 
-  static Entry& entry_for(MPI_Datatype type) { return entries_[slot_of<kBits>(type)]; }
+  // Parallel arrays, whose entries the processor can address with no arithmetic.
+  struct Table {
+    std::array<std::atomic<std::uint32_t>, 1 << kBits> least_large_counts;
+    std::array<MPI_Datatype, 1 << kBits> types;
+    std::array<std::int32_t, 1 << kBits> sizes;
+  };
 
-  static std::array<Entry, 1 << kBits> entries_;
+  static Table table_;
 };
 
 // Zero for a null handle, which is the MPI's to reject.

@@ -22,7 +22,7 @@ class Watch {
   void look() {
     const std::lock_guard guard(mutex_);
     if (is_over_ || *next_library_ == nullptr) return;
-    tripwire = &kTripped;
+    tripwire.follow(&kTripped);
     next_library_ = &kTripped;
     if (sentinel_ != nullptr) dlclose(sentinel_);
     sentinel_ = dlopen(sentinel_path().c_str(), RTLD_LAZY | RTLD_LOCAL);
@@ -30,12 +30,12 @@ class Watch {
     if (void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
       is_over_ = true;
       has_driver = bind_driver(driver);
-      if (!has_driver && !stays_tripped_) tripwire = &kUntripped;
+      if (!has_driver && !stays_tripped_) tripwire.follow(&kUntripped);
     } else if (sentinel_ != nullptr) {
       link_map* entry = nullptr;
       dlinfo(sentinel_, RTLD_DI_LINKMAP, &entry);
       next_library_ = reinterpret_cast<const void* const*>(&entry->l_next);
-      if (!stays_tripped_) tripwire = next_library_;
+      if (!stays_tripped_) tripwire.follow(next_library_);
     }
     dlerror();  // A miss is not the program's error to find.
   }
@@ -43,7 +43,7 @@ class Watch {
   void stay_tripped() {
     const std::lock_guard guard(mutex_);
     stays_tripped_ = true;
-    tripwire = &kTripped;
+    tripwire.follow(&kTripped);
   }
 
  private:

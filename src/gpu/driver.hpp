@@ -2,20 +2,14 @@
 // never loads or initialises it.
 #pragma once
 
-#include <atomic>
-
 #include "base/count.hpp"
+#include "base/tripwire.hpp"
 
 namespace sluice::gpu {
 
-inline const void* const kUntripped = nullptr;
-inline const void* const kTripped = &kTripped;
-
-// Points to a word that is null while small calls need not care about GPUs. While Sluice waits for
-// the driver, that is the link after the last library in the loader's list.
-inline std::atomic<const void* const volatile*> tripwire = &kUntripped;
-
-inline bool may_matter() { return *tripwire.load(std::memory_order_relaxed) != nullptr; }
+// While Sluice waits for the driver, the tripwire is the link after the last library in the
+// loader's list.
+inline bool may_matter() { return tripwire.stops_all(); }
 
 void start_watching_for_driver();
 

@@ -28,7 +28,7 @@ int try_matched_probe(Call<args::Improbe> call);
 int matched_receive(Call<args::Mrecv> call);
 
 inline bool is_small_and_no_head(const args::Mrecv& call) {
-  return matched_head_count.load(std::memory_order_relaxed) == 0 && !gpu::may_matter() &&
+  return matched_head_count.load(std::memory_order_relaxed) == 0 &&
          bytes_of(call.room, call.type) < threshold.load(std::memory_order_relaxed);
 }
 

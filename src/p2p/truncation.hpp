@@ -7,11 +7,11 @@
 
 namespace sluice::p2p {
 
-int note_receive_error(int error);
+[[gnu::cold]] int note_receive_error(int error);
 
 // Passes on the result of a call that completes receives.
 inline int noting_truncation(int result) {
-  return result == MPI_SUCCESS ? result : note_receive_error(result);
+  return result > MPI_SUCCESS ? note_receive_error(result) : result;
 }
 
 // Before a receive or probe that may meet a head, and without the Lock. The lengths of heads

@@ -144,7 +144,7 @@ void keep_listening() {
 void update_async_progress() {
   Polls::hurry();
   if (hooks().openmpi() && has_async_progress) {
-    return blocking_calls_are_watched.store(false, std::memory_order_relaxed);
+    return tripwire.stop_blocking_calls(false);
   }
   const bool has_work = is_busy || is_listening;
   if (may_use_thread && !helper_thread::set_work(has_work)) {
@@ -157,7 +157,7 @@ void update_async_progress() {
   const bool is_gated = may_use_thread && helper_thread::is_gated;
   const bool is_watched = has_work ? !may_use_thread || is_gated || helper_thread::was_needed
                                    : is_gated && program_is_threaded();
-  blocking_calls_are_watched.store(is_watched, std::memory_order_relaxed);
+  tripwire.stop_blocking_calls(is_watched);
 }
 
 void note_program_callback() {

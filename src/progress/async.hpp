@@ -6,6 +6,7 @@
 #include <atomic>
 #include <optional>
 
+#include "base/tripwire.hpp"
 #include "progress/scheduler.hpp"
 
 namespace sluice {
@@ -33,13 +34,10 @@ void keep_listening();
 // Under the Lock, when work has come or gone.
 void update_async_progress();
 
-// While this holds, no blocking call takes the fast path. Those that can poll do, and the others
-// tell the helper thread when they are inside the MPI.
-inline std::atomic<bool> blocking_calls_are_watched = false;
-
+// No blocking call then takes the fast path. Those that can poll do, and the others tell the helper
+// thread when they are inside the MPI.
 inline bool program_must_poll() {
-  return blocking_calls_are_watched.load(std::memory_order_relaxed) &&
-         is_busy.load(std::memory_order_relaxed);
+  return tripwire.stops_blocking() && is_busy.load(std::memory_order_relaxed);
 }
 
 // The program has given the MPI a function of its own, which any progress may run.

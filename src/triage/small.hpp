@@ -37,14 +37,13 @@ bool may_need_staging(const Call<Args>& call) {
 
 namespace sluice {
 
+// These two are for calls that have passed the tripwire, and so have no GPU to mind.
 // The quick half of is_small(): one table look-up, with no call and no arithmetic on the count.
 inline bool is_plainly_small(const auto& call) {
-  return !gpu::may_matter() && BasicSizes::is_below_threshold(call.count, call.type);
+  return BasicSizes::is_below_threshold(call.count, call.type);
 }
 
-bool is_small(const auto& call) {
-  return !gpu::may_matter() && weight(call) < threshold.load(std::memory_order_relaxed);
-}
+bool is_small(const auto& call) { return weight(call) < threshold.load(std::memory_order_relaxed); }
 
 template <class Args>
 std::shared_ptr<Communicator> communicator_for(const Call<Args>& call) {
