@@ -10,7 +10,8 @@
 
 // clang-format off
 #define CALLS(X) \
-  X(Send) X(Recv) X(Isend) X(Irecv) X(Wait) X(Waitall) X(Allreduce) X(Iallreduce) X(Reduce) \
+  X(Send) X(Recv) X(Isend) X(Irecv) X(Wait) X(Waitall) X(Waitany) X(Probe) \
+  X(Neighbor_alltoall) X(Allreduce) X(Iallreduce) X(Reduce) \
   X(Bcast) X(Ibcast) X(Gather) X(Allgather) X(Alltoall) X(Put) X(Accumulate) X(Win_flush) \
   X(Comm_dup) X(Comm_free) X(File_write_ordered) X(File_write_shared) X(File_write_at_all)
 // clang-format on

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median, quantiles
 
 import pytest
-from harness import Transport, execute
-from plot import Curve, draw
+from harness import KIB, Transport, execute
+from plot import Curve, draw, draw_ratios
 
 HERE = Path(__file__).parent
 LOOP = "Allreduce loop"
@@ -45,9 +45,9 @@ def program(mpi, name):
     return mpi.compile(HERE / f"{name}.c", flags=["-O2", "-D_GNU_SOURCE"])
 
 
-def run(mpi, *command, ranks=2, sluice=True, **settings):
+def run(mpi, *command, ranks=2, sluice=True, also="", **settings):
     """Not mpi.run(), whose ranks yield when idle."""
-    preload = f"LD_PRELOAD={mpi.build.libsluice if sluice else ''}"
+    preload = f"LD_PRELOAD={mpi.build.libsluice if sluice else ''} {also}"
     spinning = {"OMPI_MCA_mpi_yield_when_idle": "0", "MPIR_CVAR_POLLS_BEFORE_YIELD": "1000"}
     return execute(
         [*mpi.launcher, "--bind-to", "core", "-n", ranks, "env", preload, *command],
@@ -143,6 +143,82 @@ def test_chunks(mpi):
         for work in figures.works[2:]
     }
     table(mpi, "a Send at a limit of 32 KiB", ["ms", "MiB added"], rows)
+
+
+def network(mpi, name):
+    if name == "shared memory":
+        return {}
+    if mpi.family == "openmpi":
+        return {
+            "OMPI_MCA_pml": "ob1",
+            "OMPI_MCA_btl": "self,tcp",
+            "OMPI_MCA_btl_tcp_if_include": "lo",
+        }
+    return {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "self,tcp", "UCX_NET_DEVICES": "lo"}
+
+
+def split(mpi, piece, *works, turns=21, **settings):
+    """For each work, Sluice's time over the rival's, and its own in seconds."""
+    figures = Figures(run(mpi, program(mpi, "split"), turns, piece, *works, **settings))
+    return [
+        (
+            1 / figures.speed(work),
+            median(figures.times(work)) / figures.values[work, "both", "repeats"][0],
+        )
+        for work in works
+    ]
+
+
+@pytest.mark.parametrize("transport", ["shared memory", "TCP"], ids=["shm", "tcp"])
+def test_split_messages(mpi, build, transport):
+    on_host = {"also": build.target("tests/gpu/driver/libcuda.so.1"), "SLUICE_GPU_LIMIT": "32KiB"}
+    cases = {
+        "64 KiB round trip": (32 * KIB, "round_trip:65536", {"SLUICE_LIMIT": "32KiB"}),
+        "Halo of 26 x 64 KiB": (32 * KIB, "halo:65536:26", {"SLUICE_LIMIT": "32KiB"}),
+        "Halo of 10,000 x 8 KiB": (4 * KIB, "halo:8192:10000", {"SLUICE_LIMIT": "4KiB"}),
+        "8 bytes into 64 KiB": (0, "roomy:65536", {"SLUICE_LIMIT": "32KiB"}),
+        "GPU limit, host halo": (0, "halo:65536:26", on_host),
+        "GPU limit, host Alltoall": (0, "alltoall:16384", on_host),
+        "GPU limit, host Neighbor_alltoall": (0, "neighbor:16384", on_host),
+    }
+    rows = {}
+    for name, (piece, work, settings) in cases.items():
+        [(ratio, seconds)] = split(mpi, piece, work, **settings, **network(mpi, transport))
+        rows[name] = [ratio, seconds * 1e6]
+    table(mpi, f"over {transport}", ["time / cut by hand, or bare", "microseconds"], rows)
+
+
+def test_growth(mpi):
+    counts = [1000, 10_000, 100_000]
+    rows = {}
+    for name in ("stream", "identical", "one_by_one", "flood"):
+        # These go both ways, and by hand MPICH has too few requests for more.
+        sizes = [500, 5000, 50_000] if name == "identical" else counts
+        works = [f"{name}:2048:{size}" for size in sizes]
+        results = split(mpi, KIB, *works, turns=3, SLUICE_LIMIT="1KiB")
+        rows[name] = [
+            value for ratio, seconds in results for value in (1e3 * seconds, 1e3 * seconds / ratio)
+        ]
+    columns = [f"{side} ms, x{10**step}" for step in range(3) for side in ("Sluice", "by hand")]
+    table(mpi, "pending messages of 2 KiB at a limit of 1 KiB", columns, rows)
+
+
+@pytest.fixture(scope="session")
+def ratios(build):
+    ratios = {}
+    yield ratios
+    if ratios:
+        draw_ratios(ratios, build.folder / "split.svg")
+
+
+def test_sizes(mpi, ratios):
+    sizes = [8 << 2 * step for step in range(15)]
+    sizes = sorted({*sizes, 33 * KIB, 64 * KIB})
+    works = [f"round_trip:{size}" for size in sizes]
+    results = split(mpi, 32 * KIB, *works, turns=9, SLUICE_LIMIT="32KiB")
+    ratios[mpi.name] = {size: ratio for size, (ratio, _) in zip(sizes, results, strict=True)}
+    rows = {f"{size} B": [ratio] for size, ratio in ratios[mpi.name].items()}
+    table(mpi, "a round trip at a limit of 32 KiB", ["time / cut by hand"], rows)
 
 
 @pytest.mark.parametrize("ranks", [8, 32])

@@ -1,4 +1,4 @@
-"""Draws the plot of docs/performance.md with gnuplot."""
+"""Draws the plots of docs/performance.md with gnuplot."""
 
 import subprocess
 from dataclasses import dataclass
@@ -13,15 +13,36 @@ class Curve:
     sluice: float
 
 
-def draw(curves: dict[str, Curve], path: Path) -> None:
-    script = [
+def plot(path: Path, script: list[str], lines: list[str]) -> None:
+    frame = [
         "set terminal svg size 720,360 font 'sans,13' background 'white'",
         f"set output '{path}'",
+        "set format x '%.0b %BB'; set yrange [0:]; set grid ytics; set key outside right",
+    ]
+    commands = [*frame, *script, "plot " + ", ".join(lines)]
+    subprocess.run(["gnuplot"], input="\n".join(commands), text=True, check=True)
+
+
+def draw_ratios(ratios: dict[str, dict[int, float]], path: Path) -> None:
+    script = [
+        "set title 'Round trip at a limit of 32 KiB'",
+        "set xlabel 'Bytes in the message'",
+        "set ylabel 'Time, over that of one cut by hand'",
+        "set logscale x 16",
+    ]
+    lines = []
+    for colour, (name, curve) in enumerate(ratios.items(), 1):
+        script += [f"$mpi{colour} << END", *(f"{x} {y}" for x, y in curve.items()), "END"]
+        lines.append(f"$mpi{colour} with linespoints lc {colour} pt 7 ps 0.5 title '{name}'")
+    plot(path, script, lines)
+
+
+def draw(curves: dict[str, Curve], path: Path) -> None:
+    script = [
         "set title 'Allreduce of 2 GiB on 2 ranks'",
         "set xlabel 'Bytes in each call of a hand-written loop'",
         "set ylabel 'Speed, times the bare call'",
-        "set logscale x 4; set format x '%.0b %BB'; set yrange [0:]",
-        "set grid ytics; set key outside right",
+        "set logscale x 4",
     ]
     lines = []
     for colour, (name, curve) in enumerate(curves.items(), 1):
@@ -30,5 +51,4 @@ def draw(curves: dict[str, Curve], path: Path) -> None:
         mpi = name.removeprefix("debian-")
         lines.append(f"$loop{colour} with linespoints lc {colour} pt 7 title '{mpi}: loop'")
         lines.append(f"{curve.sluice} lc {colour} dt 2 lw 2 title '{mpi}: Sluice'")
-    script.append("plot " + ", ".join(lines))
-    subprocess.run(["gnuplot"], input="\n".join(script), text=True, check=True)
+    plot(path, script, lines)
