@@ -2,6 +2,7 @@ import re
 import signal
 
 import pytest
+from harness import SEGFAULT
 
 PROGRAM, RANKS = "crashes.cpp", 1
 PAGE = 1 << 16
@@ -14,7 +15,7 @@ def _without_sanitizers(build):
 
 
 def explanation(result):
-    assert not result.timed_out and result.returncode != 0, result
+    result.check_failure("(?i)segmentation fault")
     assert result.stderr.count("sluice: rank 0 on") == 1, result
     return "\n".join(result.sluice_lines)
 
@@ -81,9 +82,7 @@ def test_a_call_without_buffers_points_to_the_last_one_with_some(run):
     ("scenario", "env"), [("own_code", {}), ("overrun", {"SLUICE_EXPLAIN_CRASHES": "off"})]
 )
 def test_other_faults_and_the_switch_leave_it_silent(run, scenario, env):
-    result = run(scenario, env=env)
-    assert not result.ok and not result.timed_out
-    assert result.sluice_lines == []
+    assert run(scenario, env=env).check_failure(SEGFAULT).sluice_lines == []
 
 
 def test_a_held_lock_cannot_keep_the_process_from_dying(run, first_mpi_only):

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import Transport
+from harness import INVALID_COUNT, Transport
 
 PROGRAM, RANKS = "calls.cpp", 3
 
@@ -49,7 +49,7 @@ def test_an_unwritable_path_is_named_and_the_report_printed(run, tmp_path):
 
 def test_a_misspelt_report_stops_the_job_at_its_start(run):
     result = run("small", env={"SLUICE_REPORT": "sumary"})
-    assert not result.ok and "finished" not in result.stdout
+    assert "finished" not in result.check_failure("SLUICE_REPORT=sumary").stdout
     assert result.stderr.count("SLUICE_REPORT=sumary is not valid") == 1
 
 
@@ -68,8 +68,7 @@ def test_a_check_on_one_rank_changes_no_call_on_any(run):
 
 def test_a_check_speaks_before_the_call_fails(run):
     env = {"SLUICE_CHECK": "on", "SLUICE_UNWRAP": "all"}
-    result = run("wrapped_count", env=env)
-    assert not result.ok and not result.timed_out
+    result = run("wrapped_count", env=env).check_failure(INVALID_COUNT)
     assert result.stderr.count("which Sluice would repair to 3221225472") == 1
     result = run("wrapped_displacements", env=env, transport=Transport(1 << 20), timeout=15)
     assert "MPI_Gatherv: would repair displacements that wrapped" in result.stderr
@@ -91,7 +90,10 @@ def check_explained_once(result):
 def test_a_negative_count_on_every_rank_is_explained_once(run, scenario):
     result = run(scenario)
     check_explained_once(result)
-    assert result.ok == (scenario == "negative_survived")
+    if scenario == "negative":
+        result.check_failure(INVALID_COUNT)
+    else:
+        result.check()
 
 
 def test_the_explanation_is_not_lost_when_the_first_rank_is_outside_mpi(run, first_mpi_only):
@@ -100,5 +102,5 @@ def test_the_explanation_is_not_lost_when_the_first_rank_is_outside_mpi(run, fir
 
 def test_one_rank_says_that_another_runs_without_sluice(run):
     result = run("small", {2: "unset LD_PRELOAD"}, env={"SLUICE_START_TIMEOUT": "1s"})
-    assert not result.ok and not result.timed_out
+    result.check_failure("some ranks run without Sluice")
     assert result.stderr.count("some ranks run without Sluice") == 1, result

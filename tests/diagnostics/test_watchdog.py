@@ -88,9 +88,8 @@ def test_a_split_call_that_stalls_half_way(stuck_in):
 
 def test_the_abort_ends_the_job(run):
     result = run("receive_halo", env={"SLUICE_WATCHDOG": "500ms", "SLUICE_WATCHDOG_ABORT": "on"})
-    assert not result.timed_out and result.returncode != 0, result
+    result.check_failure("ending the job, as SLUICE_WATCHDOG_ABORT asks")
     assert "stuck for 500 ms" in result.stderr
-    assert "ending the job, as SLUICE_WATCHDOG_ABORT asks" in result.stderr
 
 
 def test_a_call_is_reported_once_and_goes_on_and_time_outside_mpi_is_no_hang(run, first_mpi_only):

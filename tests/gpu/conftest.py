@@ -1,11 +1,12 @@
 """Runs jobs over the stand-in driver or, with --real-gpu, over NVIDIA's."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from harness import GIB, Mpi, Result, Transport
+from harness.steering import digest
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +44,7 @@ class Gpu:
     standin_folder: Path
     environment: dict
     cwd: Path
+    test: pytest.Item
 
     def link(self, *archives) -> Path:
         # By soname and with no run path, so that the environment chooses the driver.
@@ -78,8 +80,7 @@ class Gpu:
             cwd=self.cwd,
             **options,
         )
-        # Rank 0 names each case as it starts, and only the last few matter.
-        return replace(result, stdout="".join(result.stdout.splitlines(keepends=True)[-12:]))
+        return digest(result, self.test)
 
     def passes(self, tests, ranks=2, **options) -> Result:
         """The data is right, and Sluice has nothing to say."""
@@ -89,19 +90,17 @@ class Gpu:
         assert result.sluice_lines == []
         return result
 
-    def fails(self, tests, ranks=2, **options) -> Result:
-        """The job dies in the MPI, and not of wrong data or a timeout."""
-        result = self.run(tests, ranks, **options)
-        assert not result.ok, result
-        assert not result.timed_out, result
+    def fails(self, tests, symptom, ranks=2, **options) -> Result:
+        """The job dies in the MPI with that symptom, and not of wrong data or a timeout."""
+        result = self.run(tests, ranks, **options).check_failure(symptom)
         assert "offset of the first wrong byte" not in result.stderr, result
         return result
 
 
 @pytest.fixture
-def gpu(mpi, standin_folder, driver_environment, pytestconfig, tmp_path):
+def gpu(mpi, standin_folder, driver_environment, pytestconfig, tmp_path, request):
     random = {
         "RANKS_SEED": str(pytestconfig.option.seed),
         "RANKS_ROUNDS": str(max(1, pytestconfig.option.rounds // 2)),
     }
-    return Gpu(mpi, standin_folder, driver_environment | random, tmp_path)
+    return Gpu(mpi, standin_folder, driver_environment | random, tmp_path, request.node)

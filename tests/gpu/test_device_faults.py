@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from harness import SEGFAULT
 
 
 @pytest.fixture
@@ -15,8 +16,7 @@ def run(mpi, build, driver_environment):
 
 
 def explanation(result):
-    assert not result.ok and not result.timed_out, result
-    return "\n".join(result.sluice_lines)
+    return "\n".join(result.check_failure(SEGFAULT).sluice_lines)
 
 
 def test_the_programs_own_code_touches_device_memory(run):

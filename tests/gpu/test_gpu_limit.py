@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import KIB, MIB
+from harness import KIB, MIB, SEGFAULT
 
 pytestmark = pytest.mark.usefixtures("standin_only")
 
@@ -12,6 +12,7 @@ UNLIMITED_MPI = {"AWARE_CEILING": str(1 << 30)}
 ANOTHER_MPI = {"AWARE_VERSION": "Another MPI"}
 OPEN_MPI = {"AWARE_VERSION": "Open MPI v5.0.8"}
 MVAPICH = {"AWARE_VERSION": "MVAPICH2 Version : 2.3.7", "MV2_USE_CUDA": "1"}
+INVALID_WINDOW = r"Invalid MPI_Win|MPI_ERR_WIN|exit status (45|53)\b"
 
 
 def staged_calls(result):
@@ -20,8 +21,7 @@ def staged_calls(result):
 
 @pytest.mark.parametrize("sluice", [False, True])
 def test_without_the_setting_the_put_dies_above_32_kib(gpu, sluice):
-    result = gpu.fails("Put", aware=True, sluice=sluice)
-    assert "refused MPI_Put: 65536 bytes" in result.stderr
+    gpu.fails("Put", "refused MPI_Put: 65536 bytes", aware=True, sluice=sluice)
 
 
 def test_with_it_the_put_passes_from_1_byte_to_4_mib_unstaged(gpu):
@@ -57,7 +57,7 @@ def test_auto_stages_only_the_holes(gpu):
 
 
 def test_direct_does_not_stage_even_those(gpu):
-    gpu.fails("Iallreduce", aware=True, env=UNLIMITED_MPI | {"SLUICE_GPU": "direct"})
+    gpu.fails("Iallreduce", SEGFAULT, aware=True, env=UNLIMITED_MPI | {"SLUICE_GPU": "direct"})
 
 
 def test_stage_gives_the_mpi_no_device_memory(gpu):
@@ -80,7 +80,7 @@ def test_open_mpi_is_given_a_device_origin_only_for_a_device_target(gpu):
 
 def test_a_window_that_the_mpi_refuses_is_mirrored(gpu):
     env = UNLIMITED_MPI | {"AWARE_NO_WINDOWS": "1"}
-    gpu.fails("[mirrors]", aware=True, env=env | {"SLUICE_GPU": "direct"})
+    gpu.fails("[mirrors]", INVALID_WINDOW, aware=True, env=env | {"SLUICE_GPU": "direct"})
     gpu.passes("[windows],[mirrors]", aware=True, env=env)
 
 
@@ -98,13 +98,12 @@ def test_a_check_names_what_would_be_staged_and_stages_nothing(gpu):
     assert re.search(r"MPI_Win_attach +0 +2 +0 +4194304", result.stderr)
     assert staged_calls(result) == set()
 
-    result = gpu.fails("Allreduce,Iallreduce", aware=True, env=env)
+    result = gpu.fails("Allreduce,Iallreduce", SEGFAULT, aware=True, env=env)
     assert set(re.findall(r"(MPI_\w+): would stage", result.stderr)) == {"MPI_Iallreduce"}
 
 
 def test_off_ignores_the_limit(gpu):
-    result = gpu.fails("Put", aware=True, env=LIMITED | {"SLUICE_GPU": "off"})
-    assert "refused MPI_Put" in result.stderr
+    gpu.fails("Put", "refused MPI_Put", aware=True, env=LIMITED | {"SLUICE_GPU": "off"})
 
 
 @pytest.mark.parametrize(

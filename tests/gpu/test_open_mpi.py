@@ -1,6 +1,7 @@
 """A real CUDA-aware MPI over the stand-in: scripts/test openmpi=5 has one, from conda-forge."""
 
 import pytest
+from harness import SEGFAULT
 
 pytestmark = pytest.mark.usefixtures("standin_only")
 
@@ -21,7 +22,7 @@ def built_with_cuda(mpi):
 
 
 def test_bare_its_nonblocking_reduction_crashes(gpu):
-    assert "Segmentation fault" in gpu.fails("Iallreduce", sluice=False, env=WITH_CUDA).stderr
+    gpu.fails("Iallreduce", SEGFAULT, sluice=False, env=WITH_CUDA)
 
 
 def test_auto_stages_that_call_and_no_other(gpu):
@@ -32,7 +33,7 @@ def test_auto_stages_that_call_and_no_other(gpu):
 
 
 def test_its_device_windows_get_a_mirror(gpu):
-    assert "MPI_Win_attach" in gpu.fails("Put", sluice=False, env=WITH_CUDA).stderr
+    gpu.fails("Put", "MPI_Win_attach", sluice=False, env=WITH_CUDA)
     gpu.passes("Put,[windows],[mirrors]", env=WITH_CUDA)
 
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import MIB
+from harness import MIB, SEGFAULT
 from harness.build import output_of
 
 COMMON = ["Send", "strided Bcast", "Allreduce", "Iallreduce", "Alltoallv", "Put"]
@@ -21,8 +21,7 @@ GROUPS += ["intercomm", "neighbours", "rma", "files", "threads"]
 @pytest.mark.parametrize("test", COMMON)
 def test_bare_it_crashes(gpu, test):
     # Open MPI's default component would retry the Put for ever, on EFAULT.
-    result = gpu.fails(test, sluice=False, env={"OMPI_MCA_osc": "pt2pt"})
-    assert re.search("SIGSEGV|Segmentation fault|SEGV", result.stdout + result.stderr), result
+    gpu.fails(test, SEGFAULT, sluice=False, env={"OMPI_MCA_osc": "pt2pt"})
 
 
 def test_under_sluice_it_passes_with_no_setting(gpu):
@@ -67,7 +66,7 @@ def test_passive_target_on_a_mirror_is_explained(gpu):
 @pytest.mark.usefixtures("unaware")
 @pytest.mark.parametrize("mode", ["direct", "off"])
 def test_staging_can_be_turned_off(gpu, mode):
-    gpu.fails("Send", env={"SLUICE_GPU": mode})
+    gpu.fails("Send", SEGFAULT, env={"SLUICE_GPU": mode})
 
 
 def test_the_log_names_staged_calls(gpu):
@@ -117,6 +116,5 @@ class TestOnTheStandIn:
         gpu.passes("[adjacent]", env={"STANDIN_GUARD_PAGES": "0"})
 
     def test_a_fault_in_the_middle_of_a_send_ends_the_job(self, gpu):
-        result = gpu.fails("[fatal]")
+        result = gpu.fails("[fatal]", "cut short: cuMemcpyAsync failed with .*ILLEGAL_ADDRESS")
         assert "the call returned" not in result.stderr
-        assert re.search("cut short: cuMemcpyAsync failed with .*ILLEGAL_ADDRESS", result.stderr)

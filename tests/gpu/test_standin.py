@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from harness import execute
+from harness import SEGFAULT, execute
 
 pytestmark = pytest.mark.usefixtures("standin_only")
 
@@ -43,4 +43,4 @@ def test_the_driver_is_not_installed(build, standin_folder):
 def test_the_played_mpi_takes_device_memory_except_in_its_holes(gpu):
     options = {"aware": True, "sluice": False, "env": {"AWARE_CEILING": str(1 << 30)}}
     gpu.passes("[common]~Iallreduce", **options)
-    gpu.fails("Iallreduce", **options)
+    gpu.fails("Iallreduce", SEGFAULT, **options)

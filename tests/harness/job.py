@@ -13,6 +13,10 @@ from pathlib import Path
 
 from .transport import Calls
 
+# Failures as the MPIs, their launchers and AddressSanitizer word them, for check_failure.
+SEGFAULT = r"Segmentation fault|SEGV"
+INVALID_COUNT = r"Invalid count|MPI_ERR_COUNT|exit status 2\b"
+
 
 @dataclass
 class Result:
@@ -48,9 +52,12 @@ class Result:
         return self
 
     def check_failure(self, pattern: str) -> "Result":
-        """The job ended by itself, with an error, and its output matches this expression."""
+        """The job ended by itself, with an error, and this expression matches its output or
+        "exit status N". Launchers may drop an MPI's last words, but keep its error class as N."""
         failed = self.returncode != 0 and not self.timed_out
-        if not failed or not re.search(pattern, self.stdout + self.stderr):
+        if not failed or not re.search(
+            pattern, f"exit status {self.returncode}\n{self.stdout}{self.stderr}"
+        ):
             raise AssertionError(f"expected a failure with /{pattern}/ from:\n{self}")
         return self
 

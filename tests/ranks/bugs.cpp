@@ -4,14 +4,27 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
+#include <mutex>
+#include <set>
+#include <vector>
 
 #include "world.h"
 
 namespace {
 
+// Whether the situation works under Sluice, and so is tested there.
+enum Cure { kUncured, kCured };
+
 struct Bug {
+  constexpr Bug(const char* library, const char* situation, Cure cure = kUncured,
+                int line = __builtin_LINE())
+      : library(library), situation(situation), cure(cure), line(line) {}
+
   const char* library;
   const char* situation;
+  Cure cure;
+  int line;
 };
 
 // Intel MPI and MVAPICH have the bugs of the MPICH that they descend from.
@@ -20,7 +33,7 @@ constexpr const char* kUpToMpich3 = "@(mpich-3.*|intel-*)";
 constexpr const char* kUpToMpich4 = "@(mpich-3.*|intel-*|mpich-4.0*)";
 constexpr const char* kFromMpich5 = "@(mpich-5.*|mvapich-*)";
 
-// Extended shell patterns. Each row was seen to fail without Sluice, on at least one of its MPIs.
+// Extended shell patterns, a row to a line. check_bugs.py shows that each row fails without Sluice.
 constexpr std::array kBugs{
     // Data is lost when MPICH packs a message and the receiver's type has unlike members.
     Bug{kMpichFamily, "* on * with pairs"},
@@ -29,7 +42,7 @@ constexpr std::array kBugs{
     Bug{kMpichFamily, "@(Ibcast|Bcast_init) on bridge"},
     Bug{kFromMpich5, "Comm_split on bridge"},
     Bug{kFromMpich5, "@(Reduce|Allreduce) on group* with wild types"},
-    Bug{"@(mpich-5.*|mvapich-*|intel-*)", "type below its origin"},
+    Bug{"@(mpich-5.*|mvapich-*|intel-*)", "type below its origin", kCured},
     Bug{"@(mpich-5.*|mvapich-*|intel-*)", "Wait after Request_get_status"},
     Bug{kUpToMpich4, "Reduce_scatter_block_init on bridge"},
     Bug{kMpichFamily, "* on bridge with derived types"},
@@ -82,7 +95,7 @@ constexpr std::array kBugs{
     Bug{"openmpi-*", "@(Ineighbor_alltoall*|Neighbor_alltoall*_init) on torus"},
 
     Bug{"openmpi-*", "restart of a long Bsend_init"},
-    Bug{"openmpi-!(*romio)", "atomic file"},
+    Bug{"openmpi-!(*romio)", "atomic file", kCured},
     Bug{"openmpi-!(*romio)", "no file locks"},
     Bug{"*romio", "file with wild types"},
     Bug{"*romio", "file access by i#*_all"},
@@ -99,11 +112,31 @@ constexpr std::array kBugs{
     Bug{"openmpi-5.*", "partitions cut differently"},
 };
 
+// The harness turns each of these lines into a skipped test.
+void report(const Bug& bug) {
+  static std::mutex mutex;
+  static std::set<std::pair<std::string, int>> reported;
+  const std::scoped_lock lock(mutex);
+  if (reported.emplace(current_case, bug.line).second) {
+    std::printf("steered round line %d on %s in case: %s\n", bug.line, options.library.c_str(),
+                current_case.c_str());
+    std::fflush(stdout);
+  }
+}
+
 }  // namespace
 
 bool bare_bug(const std::string& situation) {
-  return std::ranges::any_of(kBugs, [&](const Bug& bug) {
+  static const int dared_line = std::stoi(environment("RANKS_DARE", "0"));
+  std::vector<Bug> bugs;
+  std::ranges::copy_if(kBugs, std::back_inserter(bugs), [&](const Bug& bug) {
     return fnmatch(bug.library, options.library.c_str(), FNM_EXTMATCH) == 0 &&
-           fnmatch(bug.situation, situation.c_str(), FNM_EXTMATCH) == 0;
+           fnmatch(bug.situation, situation.c_str(), FNM_EXTMATCH) == 0 &&
+           !(bug.cure == kCured && options.under_sluice && !options.only_gpu_limit);
   });
+  if (std::ranges::count(bugs, dared_line, &Bug::line) != 0) {
+    return false;
+  }
+  std::ranges::for_each(bugs, report);
+  return !bugs.empty();
 }

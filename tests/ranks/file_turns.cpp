@@ -67,7 +67,7 @@ TEST_CASE("ranks that read at the shared pointer get whole records", "[files]") 
 }
 
 TEST_CASE("in atomic mode a read sees all of a write or none", "[files]") {
-  if (!options.under_sluice && bare_bug("atomic file")) {
+  if (bare_bug("atomic file")) {
     return;
   }
   const Comm world;

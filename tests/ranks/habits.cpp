@@ -79,7 +79,7 @@ TEST_CASE("no rank runs a whole collective ahead of one that is late", "[collect
 
 TEST_CASE("a reduction's type may start below its origin", "[collectives]") {
   // Whole, a vector of some thousand ints overruns Open MPI's ring too.
-  if (options.only_gpu_limit || (!options.under_sluice && bare_bug("type below its origin"))) {
+  if (options.only_gpu_limit || bare_bug("type below its origin")) {
     return;
   }
   static constexpr int kShift = -4;

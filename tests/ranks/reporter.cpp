@@ -44,6 +44,7 @@ struct RankReporter : Catch::StreamingReporterBase<RankReporter> {
     } else if (!tagged(test, "alone")) {
       start_mpi(tagged(test, "threads") || tagged(test, "threads-flood"));
     }
+    current_case = test.name;
     step("==", test.name);
   }
 

@@ -4,10 +4,9 @@ The same tests pass on the bare MPI, which is what makes them a comparison with 
 --rounds vary and lengthen the random ones: `-k threads --rounds=5000` is a soak.
 """
 
-from dataclasses import replace
-
 import pytest
 from harness import KIB, Transport
+from harness.steering import digest
 
 GROUPS = [
     "messages",
@@ -36,6 +35,8 @@ DYNAMIC = ["spawn", "connect", "port name sent just before Accept"]
 ALONE = ["thread level", "callback in Finalize", "sends left to Finalize"]
 ALONE += [*DYNAMIC, "session", "session of one process"]
 
+OVER_MESSAGES = {"OMPI_MCA_osc": "pt2pt,sm", "RANKS_LIBRARY": "openmpi-pt2pt"}
+
 
 def lacks(mpi, tests, sluice):
     """Why the MPI itself cannot run these tests, if it cannot."""
@@ -50,42 +51,52 @@ def lacks(mpi, tests, sluice):
     return None
 
 
-@pytest.fixture
-def run(mpi, pytestconfig, tmp_path):
+def launch(
+    mpi, tests, ranks, limit, *, seed, rounds, sluice=True, ceiling=True, settings=None, **options
+):
+    """`cases`, among the options, picks some of the tests by name."""
     program = mpi.link("tests/ranks/libranks-{abi}.a", "tests/harness/libcatch_main.a")
-    rounds = pytestconfig.option.rounds
+    env = {
+        "RANKS_LIMIT": str(limit),
+        "RANKS_ROUNDS": str(rounds),
+        "RANKS_SEED": str(seed * 100 + ranks),
+        "RANKS_LIBRARY": "{}-{}.{}".format(mpi.family, *mpi.version),
+    }
+    env["OMPI_MCA_btl_tcp_if_include"] = "lo"  # How Open MPI 5 reaches a spawned job.
+    if tests == "[threads]":  # Open MPI 5's osc/ucx crashes when threads make windows at once.
+        env["OMPI_MCA_osc"] = "^ucx" + (",pt2pt" if mpi.version >= (4,) else "")
+    if tests == "[errors]":  # Open MPI's single copy overruns a truncated receive.
+        env |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
+    if tests in DYNAMIC and mpi.family in ("mpich", "mvapich"):
+        env["MPIR_CVAR_CH4_NETMOD"] = "ofi"  # MPICH 5 has no dynamic processes over UCX either.
+        env["RANKS_LIBRARY"] += " over ofi"
+    if not sluice or limit % (4 * KIB) == 0:  # Its network atomics drop what they fetch.
+        env["OMPI_MCA_osc_rdma_network_max_amo"] = "0"
+    cases = ",".join(case.replace(",", r"\,") for case in options.pop("cases", []))
+    return mpi.run(
+        [program, "--reporter=ranks", cases or tests],
+        ranks,
+        sluice=sluice,
+        limit=limit,
+        env=env | (settings or {}),
+        transport=Transport(limit if ceiling else None),
+        **options,
+    )
 
-    def run(tests, ranks, limit, *, sluice=True, ceiling=True, settings=None):
+
+def through_romio(mpi):
+    return {"OMPI_MCA_io": "^ompio", "RANKS_LIBRARY": "openmpi-{}.{}-romio".format(*mpi.version)}
+
+
+@pytest.fixture
+def run(mpi, request, tmp_path):
+    seed, rounds = request.config.option.seed, request.config.option.rounds
+
+    def run(tests, ranks, limit, *, sluice=True, **options):
         if reason := lacks(mpi, tests, sluice):
             pytest.skip(reason)
-        env = {
-            "RANKS_LIMIT": str(limit),
-            "RANKS_ROUNDS": str(rounds),
-            "RANKS_SEED": str(pytestconfig.option.seed * 100 + ranks),
-            "RANKS_LIBRARY": "{}-{}.{}".format(mpi.family, *mpi.version),
-        }
-        env["OMPI_MCA_btl_tcp_if_include"] = "lo"  # How Open MPI 5 reaches a spawned job.
-        if tests == "[threads]":  # Open MPI 5's osc/ucx crashes when threads make windows at once.
-            env["OMPI_MCA_osc"] = "^ucx" + (",pt2pt" if mpi.version >= (4,) else "")
-        if tests == "[errors]":  # Open MPI's single copy overruns a truncated receive.
-            env |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
-        if tests in DYNAMIC and mpi.family in ("mpich", "mvapich"):
-            env["MPIR_CVAR_CH4_NETMOD"] = "ofi"  # MPICH 5 has no dynamic processes over UCX either.
-            env["RANKS_LIBRARY"] += " over ofi"
-        if not sluice or limit % (4 * KIB) == 0:  # Its network atomics drop what they fetch.
-            env["OMPI_MCA_osc_rdma_network_max_amo"] = "0"
-        result = mpi.run(
-            [program, "--reporter=ranks", tests],
-            ranks,
-            sluice=sluice,
-            limit=limit,
-            env=env | (settings or {}),
-            transport=Transport(limit if ceiling else None),
-            timeout=120 + 2 * rounds,
-            cwd=tmp_path,
-        )
-        # Rank 0 names each case as it starts, and only the last few matter.
-        return replace(result, stdout="".join(result.stdout.splitlines(keepends=True)[-12:]))
+        options |= {"seed": seed, "rounds": rounds, "timeout": 120 + 2 * rounds, "cwd": tmp_path}
+        return digest(launch(mpi, tests, ranks, limit, sluice=sluice, **options), request.node)
 
     return run
 
@@ -119,17 +130,14 @@ def test_one_sided_calls_over_messages(mpi, run):
     """What Open MPI falls back on without an RDMA network."""
     if (mpi.family, mpi.version[0]) != ("openmpi", 4):
         pytest.skip("only Open MPI 4 has osc/pt2pt as a second choice")
-    settings = {"OMPI_MCA_osc": "pt2pt,sm", "RANKS_LIBRARY": "openmpi-pt2pt"}
-    check(run("[rma]", 2, 32 * KIB, settings=settings), 32 * KIB)
+    check(run("[rma]", 2, 32 * KIB, settings=OVER_MESSAGES), 32 * KIB)
 
 
 def test_files_through_romio(mpi, run):
     """What Open MPI chooses on Lustre."""
     if mpi.family != "openmpi":
         pytest.skip("this MPI has nothing but ROMIO")
-    library = "openmpi-{}.{}-romio".format(*mpi.version)
-    settings = {"OMPI_MCA_io": "^ompio", "RANKS_LIBRARY": library}
-    check(run("[files]", 3, 256, settings=settings), 256)
+    check(run("[files]", 3, 256, settings=through_romio(mpi)), 256)
 
 
 def test_file_calls_wait_for_several_aggregators(mpi, run):
@@ -159,7 +167,10 @@ def test_the_shared_pointer_past_2_gib(mpi, run, component, ranks, limit):
     options = {"ceiling": False, "settings": settings}
     if not limit:
         bare = run("[far-pointer]", ranks, 256, sluice=False, **options)
-        assert bare.ok == (component == "romio"), bare
+        if component == "romio":
+            bare.check()
+        else:
+            bare.check_failure('FAILED on rank . in "the shared pointer keeps count')
     assert "passed" in run("[far-pointer]", ranks, 256, **options).check().stdout
 
 
@@ -169,7 +180,8 @@ def test_open_mpi_with_no_shared_pointer(mpi, run):
         pytest.skip("this MPI has nothing but ROMIO")
     settings = {"OMPI_MCA_sharedfp": "individual"}
     if mpi.version < (4,):
-        assert not run("[no-pointer]", 3, 256, sluice=False, ceiling=False, settings=settings).ok
+        bare = run("[no-pointer]", 3, 256, sluice=False, ceiling=False, settings=settings)
+        bare.check_failure("Error during datafile file open")
         pytest.skip("this MPI cannot open a file with that component, even without Sluice")
     result = run("[no-pointer]", 3, 256, ceiling=False, settings=settings).check()
     assert "passed" in result.stdout

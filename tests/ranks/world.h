@@ -27,6 +27,8 @@ struct Options {
 };
 extern const Options options;
 
+inline std::string current_case;  // The name of the TEST_CASE that is running.
+
 // Names the case that comes next, for the report of a failure or a hang.
 void announce(const std::string& text);
 

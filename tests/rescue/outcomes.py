@@ -1,14 +1,19 @@
 """How the tests in this folder judge a run."""
 
+from harness import SEGFAULT
+
+# The MPI follows a wrapped displacement. Where the kernel copies for it, UCX and Intel MPI abort,
+# and MPICH 5 ends the job with MPI_ERR_OTHER or MPI_ERR_IN_STATUS.
+WILD_ADDRESS = rf"{SEGFAULT}|Bad address|cma_read_nbytes|errno 14|exit status 1[57]\b"
+
 
 def assert_verified(result, scenario):
     assert f"{scenario}: verified" in result.check().stdout, result
 
 
-def assert_fails(result, symptom=""):
+def assert_fails(result, symptom):
     print(result)  # pytest -rP shows how each MPI fails.
-    assert not result.ok and "verified" not in result.stdout, result
-    assert symptom in result.stderr, result
+    assert "verified" not in result.check_failure(symptom).stdout, result
 
 
 def lines_with(result, *words):

@@ -24,7 +24,7 @@ def run(mpi, tmp_path):
 def test_open_mpi_loses_the_shared_pointer(mpi, run, scenario):
     if mpi.family != "openmpi":
         pytest.skip("this MPI is not known to fail")
-    assert_fails(run(scenario, sluice=False))
+    assert_fails(run(scenario, sluice=False), "wrong shared pointer|pwritev: .*Invalid argument")
     assert_verified(run(scenario), scenario)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from outcomes import assert_fails, assert_repaired, assert_verified
+from outcomes import WILD_ADDRESS, assert_fails, assert_repaired, assert_verified
 
 pytestmark = pytest.mark.big
 
@@ -32,5 +32,5 @@ def test_the_calls_are_supplied_to_a_program_that_links_sluice(mpi, program, sce
 def test_displacements_that_were_sign_extended_are_repaired(mpi, program):
     command = [program, "sign-extended-gatherv"]
     if "MPI_Gatherv_c" in mpi.symbols:
-        assert_fails(mpi.run(command, 3, sluice=False))
+        assert_fails(mpi.run(command, 3, sluice=False), WILD_ADDRESS)
     assert_repaired(mpi.run(command, 3), "sign-extended-gatherv")

@@ -31,7 +31,7 @@ def test_buffers_on_a_transport_that_hangs_above_64_mib(mpi):
     require_mpi4py(mpi)
     hangs = Transport(64 * MIB, "hang")
     bare = run(mpi, "buffers-of-201-mb", sluice=False, transport=hangs, timeout=5)
-    assert bare.timed_out, bare
+    assert bare.timed_out and "transport: hanging in" in bare.stderr, bare
     rescued = run(mpi, "buffers-of-201-mb", limit="64MiB", transport=hangs)
     assert_verified(rescued, "buffers-of-201-mb")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import GIB, Transport
+from harness import GIB, INVALID_COUNT, SEGFAULT, Transport
 from outcomes import assert_fails, assert_verified
 
 pytestmark = pytest.mark.big
@@ -11,16 +11,23 @@ pytestmark = pytest.mark.big
 MPICH_3_2, MPICH_3_4, MPICH_4_0 = (("mpich", version) for version in [(3, 2), (3, 4), (4, 0)])
 OPEN_MPI_3_1, OPEN_MPI_4_1 = (("openmpi", version) for version in [(3, 1), (4, 1)])
 
-# The MPIs on which each scenario fails bare.
+BAD_SCHEDULE = r"Sched_progress_state.*Invalid communicator|exit status 15\b"
+BAD_FRAGMENT = "Error processing fragment"
+
+# The MPIs on which each scenario fails bare, and how.
 FAILS_ON = {
-    "scatter": [MPICH_3_2, MPICH_3_4, MPICH_4_0],
-    "ibcast": [MPICH_3_2, MPICH_3_4, MPICH_4_0, ("intel", (2021, 17))],
-    "allgather": [MPICH_3_4],
-    "reduce-scatter-block": [MPICH_3_2, MPICH_3_4, OPEN_MPI_3_1],
-    "bcast": [MPICH_3_2],
-    "allreduce": [MPICH_3_2],
-    "sendrecv-replace": [MPICH_3_2, OPEN_MPI_3_1],
-    "accumulate": [OPEN_MPI_3_1],
+    "scatter": dict.fromkeys([MPICH_3_2, MPICH_3_4, MPICH_4_0], SEGFAULT),
+    "ibcast": dict.fromkeys([MPICH_3_2, MPICH_3_4, MPICH_4_0, ("intel", (2021, 17))], BAD_SCHEDULE),
+    "allgather": {MPICH_3_4: INVALID_COUNT},
+    "reduce-scatter-block": {
+        MPICH_3_2: SEGFAULT,
+        MPICH_3_4: SEGFAULT,
+        OPEN_MPI_3_1: r"MPI_ERR_INTERN|exit status 17\b",
+    },
+    "bcast": {MPICH_3_2: "message sizes do not match"},
+    "allreduce": {MPICH_3_2: "message sizes do not match"},
+    "sendrecv-replace": {MPICH_3_2: SEGFAULT, OPEN_MPI_3_1: INVALID_COUNT},
+    "accumulate": {OPEN_MPI_3_1: BAD_FRAGMENT},
 }
 
 # Each MPI reads its own variables and ignores the rest.
@@ -57,7 +64,7 @@ def assert_split(run, scenario):
 def test_a_call_above_2_gib_that_fails_bare(mpi, run, scenario):
     if (mpi.family, mpi.version) not in FAILS_ON[scenario]:
         pytest.skip("this MPI is not known to fail")
-    assert_fails(run(scenario, sluice=False))
+    assert_fails(run(scenario, sluice=False), FAILS_ON[scenario][mpi.family, mpi.version])
     assert_split(run, scenario)
 
 
@@ -73,7 +80,7 @@ def test_accumulate_over_tcp(mpi, run):
     if (mpi.family, mpi.version) != OPEN_MPI_4_1:
         pytest.skip("only Open MPI 4.1 is known to fail")
     env = TCP | {"OMPI_MCA_osc": "pt2pt"}
-    assert_fails(run("accumulate", env=env, sluice=False))
+    assert_fails(run("accumulate", env=env, sluice=False), BAD_FRAGMENT)
     assert_verified(run("accumulate", env=env), "accumulate")
 
 

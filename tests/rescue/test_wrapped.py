@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from outcomes import assert_fails, assert_repaired, assert_verified, lines_with
+from harness import INVALID_COUNT
+from outcomes import WILD_ADDRESS, assert_fails, assert_repaired, assert_verified, lines_with
 
 HERE = Path(__file__).parent
 
@@ -25,14 +26,14 @@ def run(mpi):
     ],
 )
 def test_displacements_are_repaired_with_one_warning(run, scenario):
-    assert_fails(run(scenario, sluice=False))
+    assert_fails(run(scenario, sluice=False), WILD_ADDRESS)
     assert_repaired(run(scenario), scenario)
 
 
 @pytest.mark.big
 def test_displacements_from_fortran_are_repaired(mpi):
     program = mpi.compile(HERE / "wrapped.f90", flags=["-fwrapv", "-static-libgfortran"])
-    assert_fails(mpi.run(program, 3, sluice=False))
+    assert_fails(mpi.run(program, 3, sluice=False), WILD_ADDRESS)
     assert_repaired(mpi.run(program, 3), "gatherv")
 
 
@@ -62,7 +63,7 @@ def test_a_negative_count_is_explained_and_keeps_its_error_class(run):
 
 @pytest.mark.big
 def test_a_negative_count_is_read_as_unsigned_on_request(run):
-    assert_fails(run("length-as-count", 2, sluice=False))
+    assert_fails(run("length-as-count", 2, sluice=False), INVALID_COUNT)
     assert_verified(run("length-as-count", 2, env={"SLUICE_UNWRAP": "all"}), "length-as-count")
 
 

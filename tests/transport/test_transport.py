@@ -20,12 +20,12 @@ def test_a_message_at_the_ceiling_passes_and_is_counted(send):
 def test_one_byte_more_is_refused(send):
     # The launcher of MPICH 5 at times misses the death of a rank.
     result = send(1001, transport=Transport(1000), timeout=10)
-    assert not result.ok
-    assert "transport: refused MPI_Send: 1001 bytes" in result.stderr
+    assert not result.ok and "transport: refused MPI_Send: 1001 bytes" in result.stderr, result
 
 
 def test_a_hung_job_is_ended(send):
-    assert send(1001, transport=Transport(1000, "hang"), timeout=2).timed_out
+    result = send(1001, transport=Transport(1000, "hang"), timeout=3)
+    assert result.timed_out and "transport: hanging in MPI_Send" in result.stderr, result
 
 
 def test_a_rank_that_hangs_after_announcing_an_abort_has_hung(mpi):
