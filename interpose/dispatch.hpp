@@ -72,10 +72,8 @@ void require_outputs(const Call<Args>& call) {
   const bool has_request = call.form != Form::blocking && call.form != Form::begin;
   if (!lacks_output(call) && !is_missing(call.status) && !(has_request && call.request == nullptr))
     return;
-  if constexpr (requires {
-                  call.result;
-                  requires !kIsPointToPoint<Args>;
-                }) {
+  if constexpr (
+      requires { call.handles; } || requires { call.handle, call.result; }) {
     if (tracked_count > 0) throw Failure{MPI_ERR_ARG, ""};  // It would object to Sluice's handles.
   }
   throw Unsplittable{MPI_ERR_ARG};

@@ -104,10 +104,8 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_
       Channel::Handlers{rma::Window::hear, file::hear_of_writes, file::PointerGuard::hear});
   add_channel(channel, terms.limits, is_world);
   // The first rank prints the job's warnings. No thread is started for that, unless to check.
-  if (is_world && rank == 0) {
-    channel->listen();
-    if (only_checks || library().is_open_mpi) keep_listening();
-  }
+  if (is_world && (rank == 0 || library().is_open_mpi)) channel->listen();
+  if (is_world && rank == 0 && (only_checks || library().is_open_mpi)) keep_listening();
   return channel;
 }
 

@@ -5,7 +5,6 @@
 #include "datatype/view.hpp"
 #include "mpi/status.hpp"
 #include "p2p/exchange.hpp"
-#include "p2p/truncation.hpp"
 #include "progress/async.hpp"
 #include "request/relay.hpp"
 #include "wrapped/repair.hpp"
@@ -46,7 +45,6 @@ int both_ways(const Call<Args>& call, auto describe) {
   const auto exchange = std::make_shared<Exchange>(call, communicator_for(call));
   describe(*exchange);
   if (call.can_forward() && exchange->is_plain() && !must_poll(call)) return call.forward();
-  await_search_for_lost_tails();
   return launch(exchange);
 }
 
@@ -80,7 +78,6 @@ int receive(Call<args::Recv> call) {
   if (bytes < communicator->limits().shortest_head() && !must_poll(call)) {
     return forward_staged(call, Access::write);
   }
-  await_search_for_lost_tails();
   if (call.form == Form::blocking && !is_busy && !program_is_threaded()) {
     Block room = layout_of(call.buf, call.count, call.type);
     if (room.is_dense() && !(gpu::may_matter() && gpu::is_on_device(room))) {

@@ -6,7 +6,6 @@
 #include "mpi/failure.hpp"
 #include "mpi/status.hpp"
 #include "p2p/calls.hpp"
-#include "p2p/truncation.hpp"
 #include "progress/async.hpp"
 
 namespace sluice::p2p {
@@ -118,15 +117,9 @@ bool try_to_match(int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_
   return true;
 }
 
-void poll_if_needed() {
-  await_search_for_lost_tails();
-  if (program_must_poll()) poll_now_and_then();
-}
-
 }  // namespace
 
 int probe(Call<args::Probe> call) {
-  await_search_for_lost_tails();
   int found = 0;
   do {
     if (program_must_poll()) {
@@ -141,7 +134,7 @@ int probe(Call<args::Probe> call) {
 }
 
 int try_probe(Call<args::Iprobe> call) {
-  poll_if_needed();
+  if (program_must_poll()) poll_now_and_then();
   pass_on(unswallowed([&] { return call.forward(); }));
   if (*call.flag != 0 && call.result != MPI_STATUS_IGNORE && !measure(call, *call.result)) {
     *call.flag = 0;
@@ -150,7 +143,6 @@ int try_probe(Call<args::Iprobe> call) {
 }
 
 int matched_probe(Call<args::Mprobe> call) {
-  await_search_for_lost_tails();
   if (!is_alone()) {
     while (!try_to_match(call.source, call.tag, call.comm, call.message, call.result))
       poll_now_and_then();
@@ -167,7 +159,7 @@ int matched_probe(Call<args::Mprobe> call) {
 }
 
 int try_matched_probe(Call<args::Improbe> call) {
-  poll_if_needed();
+  if (program_must_poll()) poll_now_and_then();
   *call.flag = try_to_match(call.source, call.tag, call.comm, call.message, call.result) ? 1 : 0;
   return MPI_SUCCESS;
 }

@@ -32,14 +32,6 @@ struct Searches {
 
 Searches& searches() { return immortal<Searches>(); }
 
-std::atomic<bool> is_any_unsettled = false;
-
-void set_unsettled(const Channel* channel, bool is_unsettled) {
-  is_unsettled ? void(searches().unsettled.insert(channel))
-               : void(searches().unsettled.erase(channel));
-  is_any_unsettled = !searches().unsettled.empty();
-}
-
 struct Probed {
   bool was_made = false;
   int found = 0;
@@ -59,7 +51,7 @@ class Search : Immovable {
 
   ~Search() {
     searches().running.erase(key_);
-    set_unsettled(key_, false);
+    searches().unsettled.erase(key_);
   }
 
   Task pass(Channel& channel) {
@@ -78,7 +70,7 @@ class Search : Immovable {
     for (const auto& [peer, offer] : offers) {
       if (offer->descriptor.head != 0) co_await examine(channel, peer, offer);
     }
-    set_unsettled(key_, has_lost_tail_);
+    if (!has_lost_tail_) searches().unsettled.erase(key_);
   }
 
  private:
@@ -106,7 +98,9 @@ class Search : Immovable {
     if (next.was_made && (next.found == 0 || channel.limits.is_head(length)) &&
         !Listener::any_covers(envelope)) {
       has_lost_tail_ = true;
-      if (suspicion.lost.has_passed()) inbox.take(envelope, descriptor.head)->discard();
+      // A later head cannot have overtaken it.
+      if (next.found != 0 || suspicion.lost.has_passed())
+        inbox.take(envelope, descriptor.head)->discard();
     } else if (suspicion.hidden.has_passed()) {
       offer->buffer();
     }
@@ -132,23 +126,27 @@ Task search(std::weak_ptr<Channel> channel) {
   }
 }
 
+void start_searches() {
+  const Lock lock;
+  searches().end = Deadline(kSearchTime);
+  for (const auto& channel : open_channels()) {
+    searches().unsettled.insert(channel.get());
+    if (!searches().running.contains(channel.get())) spawn(search(channel), channel->lifetime);
+  }
+}
+
 }  // namespace
 
 int note_receive_error(int error) {
   const int error_class = class_of(error);
   if (error_class != MPI_ERR_TRUNCATE && error_class != MPI_ERR_IN_STATUS) return error;
-  const Lock lock;
-  searches().end = Deadline(kSearchTime);
-  for (const auto& channel : open_channels()) {
-    set_unsettled(channel.get(), true);
-    if (!searches().running.contains(channel.get())) spawn(search(channel), channel->lifetime);
+  start_searches();
+  // The lengths of heads repeat, so lost tails must not pile up. What a round finds is noted again
+  // by the call that returns it.
+  if (!Lock::is_held() && round_caller == nullptr) {
+    progress_until_locked([] { return searches().unsettled.empty(); });
   }
   return error;
-}
-
-void await_search_for_lost_tails() {
-  if (is_any_unsettled.load(std::memory_order_relaxed))
-    progress_until([] { return !is_any_unsettled; });
 }
 
 }  // namespace sluice::p2p

@@ -14,8 +14,4 @@ inline int noting_truncation(int result) {
   return result > MPI_SUCCESS ? note_receive_error(result) : result;
 }
 
-// Before a receive or probe that may meet a head, and without the Lock. The lengths of heads
-// repeat, so lost tails must not pile up.
-void await_search_for_lost_tails();
-
 }  // namespace sluice::p2p
