@@ -1,0 +1,52 @@
+"""Programs that split nothing run as they do bare, at the default settings."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import Transport
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def both(mpi, tmp_path):
+    program = mpi.compile(HERE / "ordinary.c")
+
+    def both(scenario, ranks=3):
+        # A host with a GPU adds one reduction to the making of a window.
+        env = {"LD_LIBRARY_PATH": "", "OMPI_MCA_btl_tcp_if_include": "lo"}
+        options = {"transport": Transport(), "cwd": tmp_path, "env": env}
+        return [
+            mpi.run([program, scenario], ranks, sluice=sluice, **options).check()
+            for sluice in (False, True)
+        ]
+
+    return both
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    ["stencil", "task_farm", "overlap", "constructors", "windows_and_files", "own_faults"],
+)
+def test_results_output_calls_and_callbacks_are_the_same(mpi, both, scenario):
+    bare, under_sluice = both(scenario)
+    assert bare.stdout.count("0 elsewhere, helper thread 0") == 3
+    assert sorted(under_sluice.stdout.splitlines()) == sorted(bare.stdout.splitlines())
+    assert under_sluice.stderr == bare.stderr
+    added = {
+        name: calls.count - (bare.traffic[name].count if name in bare.traffic else 0)
+        for name, calls in under_sluice.traffic.items()
+    }
+    # Init adds the agreement, and posts a receive for notices.
+    in_init = {"MPI_Allreduce": 3, "MPI_Irecv": 3 if mpi.family == "openmpi" else 1}
+    assert {name: count for name, count in added.items() if count} == in_init
+
+
+def test_a_rank_that_waits_in_finalize_sleeps(both):
+    """It waits for two seconds. Spinning would take most of those, whatever else is running."""
+    bare, under_sluice = (
+        sum(map(float, re.findall(r"used (\S+) s of CPU", result.stdout)))
+        for result in both("early_finish", 2)
+    )
+    assert 0 < under_sluice < bare + 0.3
