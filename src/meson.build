@@ -22,8 +22,8 @@ engine_args = cxx.get_id() == 'gcc' ? ['-Wno-subobject-linkage'] : []
 # Test builds assert the locking rule.
 engine_args += get_option('tests').enabled() ? [] : ['-DNDEBUG']
 
-# What knows nothing of MPI: built once, and tested without ranks. libunwind is loaded only when
-# a backtrace is due, so only its header is needed here.
+# What knows nothing of MPI: built once, and tested without ranks. libunwind and libdw are loaded
+# only when a backtrace is due, so only their headers are needed here.
 core = static_library(
   'core',
   'base/files.cpp',
@@ -31,16 +31,22 @@ core = static_library(
   'datatype/layout.cpp',
   'diagnostics/handoff.cpp',
   'log/backtrace.cpp',
+  'log/floor.cpp',
   'log/job.cpp',
   'log/log.cpp',
+  'log/python.cpp',
   'log/say.cpp',
+  'log/site.cpp',
   'log/tally.cpp',
   'settings/file.cpp',
   'settings/parse.cpp',
   'settings/settings.cpp',
   'wrapped/displacements.cpp',
   settings_header,
-  dependencies: dependency('libunwind').partial_dependency(compile_args: true, includes: true),
+  dependencies: [
+    dependency('libunwind').partial_dependency(compile_args: true, includes: true),
+    dependency('libdw', required: false).partial_dependency(compile_args: true, includes: true),
+  ],
   gnu_symbol_visibility: 'inlineshidden',
   pic: true,
   override_options: one_unit,
@@ -71,7 +77,6 @@ engine_sources = [settings_header] + files(
   'collective/swap_pairwise.cpp',
   'comm/channels.cpp',
   'comm/communicator.cpp',
-  'comm/once.cpp',
   'datatype/decode.cpp',
   'datatype/large_count.cpp',
   'datatype/large_types.cpp',

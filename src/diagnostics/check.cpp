@@ -1,10 +1,14 @@
 #include "diagnostics/check.hpp"
 
+#include <bit>
 #include <climits>
+#include <map>
+#include <mutex>
 
-#include "comm/once.hpp"
 #include "datatype/decode.hpp"
+#include "log/backtrace.hpp"
 #include "log/log.hpp"
+#include "log/say.hpp"
 #include "mpi/raise.hpp"
 #include "wrapped/displacements.hpp"
 
@@ -15,6 +19,29 @@ std::string verdict_on_count(Count count, bool is_mended) {
   const std::string fact = text("negative count ", count, ", which Sluice would ");
   if (is_mended) return text(fact, "repair to ", count + kIntRange, ".");
   return fact + "leave to the MPI to reject. If it wrapped in an int, set SLUICE_UNWRAP=all.";
+}
+
+struct SizesAnnounced {
+  std::mutex mutex;
+  std::map<Site, Count> by_site;
+
+  bool has_doubled(const Site& site, Count bytes) {
+    const std::lock_guard guard(mutex);
+    Count& announced = by_site[site];
+    if (bytes / 2 < announced) return false;
+    announced = bytes;
+    return true;
+  }
+};
+
+// The first large message of a site may be harmless, and a later one fatal.
+void announce_split(const CallInfo& call, const Decision& decision) {
+  tally(call.name, {.split = 1, .largest = decision.bytes});
+  if (!immortal<SizesAnnounced>().has_doubled(call_site(), decision.bytes)) return;
+  say_once(call.name, text("size ", std::bit_width(static_cast<Key>(decision.bytes))),
+           text("would split ", decision.bytes, " bytes at a limit of ", decision.limit,
+                ". Send less at a time, or run without SLUICE_CHECK."),
+           Detail::call_site);
 }
 
 }  // namespace
@@ -46,10 +73,7 @@ void Findings::announce(const CallInfo& call) const {
     const bool is_mended = unwrap == Settings::Unwrap::all && least_count >= INT_MIN;
     found("count", verdict_on_count(least_count, is_mended), {.repaired = is_mended ? 1 : 0});
   } else if (bytes != kHuge && decision.is_split) {
-    found("size",
-          text("would split ", decision.bytes, " bytes at a limit of ", decision.limit,
-               ". Send less at a time, or run without SLUICE_CHECK."),
-          {.split = 1, .largest = decision.bytes});
+    announce_split(call, decision);
   }
   if (displacements_wrapped) {
     found("displacements",

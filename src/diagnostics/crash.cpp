@@ -9,6 +9,7 @@
 #include "base/thread.hpp"
 #include "diagnostics/fault.hpp"
 #include "diagnostics/handoff.hpp"
+#include "log/python.hpp"
 #include "log/say.hpp"
 #include "settings/settings.hpp"
 
@@ -121,7 +122,9 @@ void on_fault(int signal, siginfo_t* info, void* context) {
     while (true) pause();
   }
   const bool is_raised = info->si_code <= 0;
-  Inquiry inquiry{{static_cast<ucontext_t*>(context), address_of(info->si_addr), is_raised,
+  Inquiry inquiry{{{static_cast<ucontext_t*>(context), true, python::thread_state()},
+                   address_of(info->si_addr),
+                   is_raised,
                    *sluice_thread_notes()},
                   info->si_code == SEGV_ACCERR && is_function(explainer->next)};
   // A child of fork() has no thread to ask, and a signal from outside is no fault.
@@ -143,6 +146,7 @@ void on_fault(int signal, siginfo_t* info, void* context) {
 }
 
 void install_handler() {
+  python::interpreter();
   explainer = new Explainer;
   explainer->process = getpid();
   explainer->last_resort =

@@ -19,7 +19,7 @@ constexpr const char* kUnnamedCall = "an MPI call";
 std::string call_on(const Stack& stack, const ThreadNotes& notes) {
   std::string call;
   for (const Frame& frame : stack) {
-    if (frame.owner == Frame::Owner::program) continue;
+    if (frame.owner < Frame::Owner::mpi) continue;
     if (notes.call_in_engine != nullptr) return notes.call_in_engine;
     if (call.empty()) call = kUnnamedCall;
     // The Fortran bindings have such names too, but all in one case.
@@ -105,7 +105,7 @@ std::string cause_at_device(const std::string& call) {
 }  // namespace
 
 FaultExplanation explain_fault(const Fault& fault) {
-  Stack stack = stack_at(*fault.context);
+  Stack stack = stack_of(fault.thread);
   Count address = fault.address;
   if (fault.is_raised) {
     const auto origin = std::find_if(stack.begin(), stack.end(),

@@ -1,17 +1,16 @@
 // The words for a segmentation fault. Not for use in a signal handler.
 #pragma once
 
-#include <ucontext.h>
-
 #include <string>
 
 #include "base/count.hpp"
 #include "base/record.hpp"
+#include "log/backtrace.hpp"
 
 namespace sluice {
 
 struct Fault {
-  const ucontext_t* context = nullptr;
+  StoppedThread thread;
   Count address = 0;
   bool is_raised = false;  // By a handler that came first, so that the address is not known.
   ThreadNotes notes{};

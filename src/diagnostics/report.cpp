@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/archive.hpp"
 #include "base/files.hpp"
 #include "diagnostics/check.hpp"
 #include "log/log.hpp"
@@ -42,10 +43,10 @@ Task merge_tallies(Channel& world, int root, Tally& tally) {
     co_await route.receive(at(place + step), header);
     std::string packed(length, '\0');
     co_await route.receive(at(place + step), bytes_at(address_of(packed.data()), length));
-    tally.add_packed(packed);
+    tally += unpacked<Tally>(packed).value_or(Tally{});
   }
   if (place == 0) co_return;
-  const std::string packed = tally.packed();
+  const std::string packed = sluice::packed(tally);
   length = std::ssize(packed);
   co_await route.send(at(place - step), header);
   co_await route.send(at(place - step), bytes_at(address_of(packed.data()), length));
@@ -77,8 +78,12 @@ void deliver_report(Channel& world) {
   if (world.rank != reporter && !is_own) return;
   if (is_own) tally = own;
 
-  const JobFacts job{world.size, only_checks ? lowest_limit.load() : world.limits.least_limit,
-                     only_checks};
+  const JobFacts job{hexadecimal(job_key()),
+                     world.size,
+                     only_checks ? lowest_limit.load() : world.limits.least_limit,
+                     only_checks,
+                     is_own ? text(world.rank) : text("0-", world.size - 1),
+                     ""};
   if (!path.empty()) {
     if (replace_file(path, tally.json(job))) return;
     say(text("cannot write the report to ", path, ": ", std::strerror(errno),

@@ -101,7 +101,7 @@ std::string backtrace_of(pthread_t thread) {
   Stack stack;
   if (signal != 0 && pthread_kill(thread, signal) == 0) {
     stuck_thread_context.take(std::chrono::seconds(2), [&stack](void* context) {
-      stack = stack_at(*static_cast<ucontext_t*>(context));
+      stack = stack_of({static_cast<ucontext_t*>(context)});
     });
   }
   std::erase_if(stack, [](const Frame& frame) { return frame.owner == Frame::Owner::sluice; });

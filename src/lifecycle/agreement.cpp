@@ -13,7 +13,6 @@
 #include "file/pointer_guard.hpp"
 #include "gpu/policy.hpp"
 #include "log/say.hpp"
-#include "mpi/library.hpp"
 #include "mpi/raise.hpp"
 #include "mpi/shape.hpp"
 #include "progress/async.hpp"
@@ -65,19 +64,11 @@ Terms agree(MPI_Comm comm, int rank, Lifetime lifetime, bool is_world) {
   return terms;
 }
 
-bool warn_through_first_rank(Key topic, const std::string& warning) {
-  const Lock lock;
-  const auto world = world_channel();
-  if (world) world->warn_once(topic, warning);
-  return world != nullptr;
-}
-
 void prepare_process() {
   settle_log_file();
   BasicSizes::learn();
   gpu::choose_policy();
   start_crash_explainer();
-  set_warning_sink(warn_through_first_rank);
 }
 
 std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_world = false) {
@@ -103,9 +94,6 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_
                      terms.first_rank_near_gpu != kHuge, terms.first_rank_with_threads != kHuge},
       Channel::Handlers{rma::Window::hear, file::hear_of_writes, file::PointerGuard::hear});
   add_channel(channel, terms.limits, is_world);
-  // The first rank prints the job's warnings. No thread is started for that, unless to check.
-  if (is_world && (rank == 0 || library().is_open_mpi)) channel->listen();
-  if (is_world && rank == 0 && (only_checks || library().is_open_mpi)) keep_listening();
   return channel;
 }
 

@@ -112,7 +112,6 @@ void end_world() {
       return !any_channel(Lifetime::world, &Channel::is_receiving) || patience.has_passed();
     });
     await_all_ranks(*world);
-    progress();  // For the last warnings.
   }
   forget_everything(Lifetime::world);
   let_peers_stop_polling();

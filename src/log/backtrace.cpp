@@ -3,19 +3,24 @@
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <link.h>
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 
+#include "base/files.hpp"
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
+#include "log/python.hpp"
 
 // libunwind's names are macros for ones that carry the architecture.
 #define SLUICE_QUOTE(name) #name
@@ -33,6 +38,7 @@ struct Unwinder {
   decltype(&unw_init_local2) init = SLUICE_FIND(unw_init_local2);
   decltype(&unw_step) step = SLUICE_FIND(unw_step);
   decltype(&unw_get_reg) get_register = SLUICE_FIND(unw_get_reg);
+  decltype(&unw_is_signal_frame) is_signal_frame = SLUICE_FIND(unw_is_signal_frame);
   decltype(&unw_get_proc_name) get_name = SLUICE_FIND(unw_get_proc_name);
   decltype(&unw_get_proc_info) get_info = SLUICE_FIND(unw_get_proc_info);
 
@@ -65,24 +71,42 @@ std::string demangled(const std::string& symbol) {
   return name ? name.get() : symbol;
 }
 
-Frame::Owner owner_of(const Dl_info& place) {
+const std::string& program_file() {
+  static const auto* const file = new std::string(real_path("/proc/self/exe"));
+  return *file;
+}
+
+bool is_go_between(const std::string& path) {
+  const char* const preloaded = std::getenv("LD_PRELOAD");
+  const std::string_view name = name_of(path);
+  return (path != program_file() && preloaded != nullptr &&
+          std::string_view(preloaded).find(name) != std::string_view::npos) ||
+         path.find("/mpi4py/") != std::string::npos ||
+         path.find("/sluice_mpi4py/") != std::string::npos || name.starts_with("libffi.") ||
+         name.starts_with("_ctypes.") || name.starts_with("_cffi_backend.");
+}
+
+Frame::Owner owner_of(const Dl_info& place, const std::string& path) {
   Dl_info own{};
   dladdr(reinterpret_cast<void*>(&demangled), &own);
-  const std::string_view path = place.dli_fname;
-  const std::string_view file = path.substr(path.rfind('/') + 1);
+  const std::string_view file = name_of(path);
   if (place.dli_fbase == own.dli_fbase || file == "libsluice.so") return Frame::Owner::sluice;
   // This takes in the Fortran bindings: libmpifort, libmpichfort, libmpi_mpifh and the like.
   for (const char* prefix : {"libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx"}) {
     if (file.starts_with(prefix)) return Frame::Owner::mpi;
   }
-  return Frame::Owner::program;
+  return is_go_between(path) ? Frame::Owner::go_between : Frame::Owner::program;
 }
 
 std::optional<Frame> frame_at(Count address, const std::string& symbol = "") {
   Dl_info place{};
-  if (dladdr(pointer_to(address), &place) == 0) return std::nullopt;
-  return Frame{demangled(symbol.empty() && place.dli_sname != nullptr ? place.dli_sname : symbol),
-               place.dli_fname, address - address_of(place.dli_fbase), owner_of(place)};
+  void* object = nullptr;
+  if (dladdr1(pointer_to(address), &place, &object, RTLD_DL_LINKMAP) == 0) return std::nullopt;
+  const link_map& map = *static_cast<const link_map*>(object);
+  const std::string path = map.l_name[0] != '\0' ? map.l_name : program_file();
+  return Frame{{demangled(symbol.empty() && place.dli_sname != nullptr ? place.dli_sname : symbol),
+                path, address - static_cast<Count>(map.l_addr)},
+               owner_of(place, path)};
 }
 
 // Inside an interrupted frame lies one of the kernel's, which starts with the saved registers.
@@ -105,11 +129,16 @@ Stack unwind(ucontext_t context, int flags) {
   Stack stack;
   if (library.init(&cursor, reinterpret_cast<unw_context_t*>(&context), flags) != 0) return stack;
   Count inner_frame = 0;
+  bool is_interrupted = flags == UNW_INIT_SIGNAL_FRAME;
   do {
     const Count address = library.value_of(cursor, UNW_REG_IP);
-    auto frame = frame_at(address, library.symbol(cursor));
+    const Count fault_address = fault_address_at(address, inner_frame);
+    // A return address may belong to the line after the call.
+    const bool is_exact = std::exchange(is_interrupted, false) || fault_address != 0;
+    auto frame = frame_at(is_exact ? address : address - 1, library.symbol(cursor));
     if (!frame) break;
-    frame->fault_address = fault_address_at(address, inner_frame);
+    frame->fault_address = fault_address;
+    frame->is_of_signal = library.is_signal_frame(&cursor) > 0;
     frame->stack_pointer = inner_frame = library.value_of(cursor, UNW_REG_SP);
     stack.push_back(std::move(*frame));
   } while (stack.size() < kMostFrames && library.step(&cursor) > 0);
@@ -122,7 +151,7 @@ std::vector<void*> return_addresses() {
   return addresses;
 }
 
-Stack own_stack() {
+Stack own_native_stack() {
   if (unwinder().is_loaded()) {
     ucontext_t context{};
     getcontext(&context);
@@ -130,32 +159,117 @@ Stack own_stack() {
   }
   Stack stack;
   for (void* address : return_addresses()) {
-    if (auto frame = frame_at(address_of(address))) stack.push_back(std::move(*frame));
+    if (auto frame = frame_at(address_of(address) - 1)) stack.push_back(std::move(*frame));
   }
   return stack;
 }
 
+bool is_in_interpreter(const Site& site) {
+  const std::string& interpreter = python::interpreter();
+  return !interpreter.empty() && real_path(site.file) == interpreter;
+}
+
+Stack script_frames(void* python_state) {
+  Stack frames;
+  for (const Site& site : python::script_stack(python_state)) {
+    frames.push_back(
+        {site, is_go_between(site.file) ? Frame::Owner::go_between : Frame::Owner::program});
+  }
+  return frames;
+}
+
+bool has_name_of_call(const Frame& frame) {
+  return frame.function.starts_with("MPI_") || frame.function.starts_with("PMPI_");
+}
+
+bool is_of_call(const Frame& frame) {
+  return frame.owner >= Frame::Owner::mpi || has_name_of_call(frame);
+}
+
+// The interpreter may also be inside the call, running a callback.
+Stack with_script(Stack stack, void* python_state) {
+  const auto outside = std::find_if(stack.rbegin(), stack.rend(), is_of_call).base();
+  const auto first = std::find_if(outside, stack.end(), is_in_interpreter);
+  const Stack script = first != stack.end() ? script_frames(python_state) : Stack{};
+  if (script.empty()) return stack;
+  stack.erase(first, stack.end());
+  stack.insert(stack.end(), script.begin(), script.end());
+  return stack;
+}
+
+bool is_programs(const Frame& frame) { return frame.owner == Frame::Owner::program; }
+
+// The caller of the innermost MPI call, which may be a callback inside another. A profiler that is
+// linked in is known by its wrapper, which has the name of the call.
+Stack::const_iterator innermost_caller(const Stack& stack) {
+  const auto first = std::ranges::find_if(stack, is_programs);
+  const auto last = std::find_if(
+      first, stack.end(), [](const Frame& frame) { return frame.owner >= Frame::Owner::mpi; });
+  const auto wrapper = std::find_if(first, last, has_name_of_call);
+  if (wrapper == last) return first;
+  return std::find_if(wrapper, stack.end(), [&](const Frame& frame) {
+    return is_programs(frame) && !has_name_of_call(frame) &&
+           (frame.file != wrapper->file || frame.file == program_file());
+  });
+}
+
 struct KnownSites {
+  struct Entry {
+    Site site;
+    bool is_in_script = false;
+  };
+
   std::mutex mutex;
-  std::map<std::vector<void*>, std::string> by_stack;
+  std::map<std::vector<void*>, Entry> by_stack;
 };
+
+// Naming a frame reads its file, which is far too slow to repeat for each call.
+KnownSites::Entry native_call_site() {
+  constexpr std::size_t kMostStacks = 4096;
+  auto& [mutex, by_stack] = immortal<KnownSites>();
+  const std::lock_guard guard(mutex);
+  if (by_stack.size() == kMostStacks) by_stack.clear();
+  const auto [entry, is_new] = by_stack.try_emplace(return_addresses());
+  if (!is_new) return entry->second;
+  const Stack stack = own_native_stack();
+  if (const auto caller = innermost_caller(stack); caller != stack.end()) {
+    entry->second = {*caller, is_in_interpreter(*caller)};
+  }
+  return entry->second;
+}
 
 }  // namespace
 
-std::string Frame::place() const {
-  return text(function.empty() ? "??" : function, " (", file, "+", hexadecimal(offset), ")");
+Stack stack_of(const StoppedThread& thread) {
+  if (!unwinder().is_loaded()) return {};
+  return with_script(unwind(*thread.context, thread.is_in_handler ? UNW_INIT_SIGNAL_FRAME : 0),
+                     thread.python_state);
 }
 
-Stack stack_at(const ucontext_t& context) {
-  return unwinder().is_loaded() ? unwind(context, UNW_INIT_SIGNAL_FRAME) : Stack{};
+Stack own_stack() {
+  python::interpreter();
+  return with_script(own_native_stack(), python::thread_state());
 }
 
 void prepare_unwinder() { unwinder(); }
 
+std::vector<Site> callers_on(const Stack& stack) {
+  std::vector<Site> callers;
+  const auto outside = std::find_if(stack.rbegin(), stack.rend(), is_of_call).base();
+  for (auto frame = outside; frame != stack.end(); ++frame) {
+    const bool is_runtime = name_of(frame->file).starts_with("libc.") ||
+                            name_of(frame->file).starts_with("libc-") ||
+                            name_of(frame->file).starts_with("libpthread") ||
+                            frame->file.starts_with("linux-vdso") || frame->function == "_start";
+    if (is_programs(*frame) && !is_runtime) callers.push_back(*frame);
+  }
+  return callers;
+}
+
 std::string listing(const Stack& stack) {
   std::string lines;
   int depth = 0;
-  for (const Frame& frame : stack) lines += text("  #", depth++, " ", frame.place(), "\n");
+  for (const Frame& frame : stack) lines += text("  #", depth++, " ", frame.spelt(), "\n");
   return lines;
 }
 
@@ -165,21 +279,16 @@ std::string backtrace() {
   return listing(stack);
 }
 
-// Naming a frame reads its file, which is far too slow to repeat for each call.
-std::string call_site() {
-  constexpr std::size_t kMostStacks = 4096;
-  auto& [mutex, by_stack] = immortal<KnownSites>();
-  const std::lock_guard guard(mutex);
-  if (by_stack.size() == kMostStacks) by_stack.clear();
-  const auto [entry, is_new] = by_stack.try_emplace(return_addresses(), "??");
-  if (!is_new) return entry->second;
-  const Stack stack = own_stack();
-  // A profiler's wrapper has the name of the call.
-  const auto caller = std::find_if(stack.begin(), stack.end(), [](const Frame& frame) {
-    return frame.owner == Frame::Owner::program && !frame.function.starts_with("MPI_");
-  });
-  if (caller != stack.end()) entry->second = caller->place();
-  return entry->second;
+Site call_site() {
+  const auto [site, is_in_script] = native_call_site();
+  const Stack script = is_in_script ? script_frames(python::thread_state()) : Stack{};
+  const auto caller = std::ranges::find_if(script, is_programs);
+  return caller != script.end() ? *caller : site;
+}
+
+bool is_return_to(const Site& site, const void* address) {
+  const auto frame = frame_at(address_of(address) - 1);
+  return frame && frame->file == site.file && frame->offset == site.offset;
 }
 
 }  // namespace sluice

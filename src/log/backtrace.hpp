@@ -7,33 +7,41 @@
 #include <vector>
 
 #include "base/count.hpp"
+#include "log/site.hpp"
 
 namespace sluice {
 
-struct Frame {
-  enum class Owner { program, mpi, sluice };
+struct Frame : Site {
+  // A go-between is a preloaded tool, or the binding of a language.
+  enum class Owner { program, go_between, mpi, sluice };
 
-  std::string function;  // Empty if the file has no name for it.
-  std::string file;
-  Count offset = 0;
   Owner owner = Owner::program;
+  bool is_of_signal = false;  // The frames inside it are a handler's.
 
   // For a frame that a signal interrupted, where the platform tells: the address of the fault.
   Count fault_address = 0;
   Count stack_pointer = 0;
-
-  // "function (file+0xoffset)"
-  [[nodiscard]] std::string place() const;
 };
 
-// Innermost first. It ends at code that belongs to no file, such as a JIT compiler's.
+// Innermost first. It ends at code that belongs to no file, such as a JIT compiler's. A Python
+// script's frames take the place of its interpreter's.
 using Stack = std::vector<Frame>;
 
-// Of a thread that is waiting in the signal handler that got this context.
-Stack stack_at(const ucontext_t& context);
+// A thread that waits while another reads its stack.
+struct StoppedThread {
+  const ucontext_t* context = nullptr;
+  bool is_in_handler = true;  // Of the signal that gave this context. Else it is getcontext's.
+  void* python_state = nullptr;
+};
+
+Stack stack_of(const StoppedThread& thread);
+Stack own_stack();
 
 // Loads the unwinder now, for a caller that must not wait for the loader later.
 void prepare_unwinder();
+
+// The program's frames outside its MPI call, or all that are its own if it is in none.
+std::vector<Site> callers_on(const Stack& stack);
 
 // A line for each frame.
 std::string listing(const Stack& stack);
@@ -41,7 +49,10 @@ std::string listing(const Stack& stack);
 // A line for each caller of Sluice on this thread.
 std::string backtrace();
 
-// The place in the program that made this thread's MPI call. It reads alike on every rank.
-std::string call_site();
+// The place in the program that made this thread's MPI call.
+Site call_site();
+
+// Whether the call that is made there returns to this address.
+bool is_return_to(const Site& site, const void* address);
 
 }  // namespace sluice

@@ -35,7 +35,7 @@ void log_staged(std::string_view call, Count bytes) {
 
 void tally(std::string_view call, const Totals& totals) {
   if (!is_tallying) return;
-  const std::string site = call_site();
+  const Site site = call_site();
   const std::lock_guard guard(immortal<SharedTally>().mutex);
   immortal<SharedTally>().tally.add(call, site, totals);
 }

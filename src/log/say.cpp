@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstring>
 #include <mutex>
 #include <unordered_set>
@@ -13,6 +14,7 @@
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
 #include "log/backtrace.hpp"
+#include "log/floor.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice {
@@ -21,9 +23,9 @@ namespace {
 constexpr int kMostExplanations = 10;
 
 std::atomic<Count> explanations = 0;
-std::atomic<WarningSink> warning_sink = nullptr;
+std::atomic<std::chrono::steady_clock::time_point> last_explanation{};
 
-struct WarnedTopics {
+struct SeenTopics {
   std::mutex mutex;
   std::unordered_set<Key> topics;
 
@@ -80,22 +82,34 @@ void settle_log_file() { log_file_pattern(); }
 
 void warn_once(const char* topic, const std::string& warning) {
   const Key key = mix_text(0, topic);
-  if (!immortal<WarnedTopics>().add(key)) return;
-  const WarningSink sink = warning_sink;
-  if (sink == nullptr || !sink(key, with_origin(warning))) say(warning);
+  if (immortal<SeenTopics>().add(key) && take_floor(key)) say(warning);
 }
 
-void set_warning_sink(WarningSink sink) { warning_sink = sink; }
-
-std::string with_backtrace(std::string_view call, std::string_view explanation) {
-  const Count number = ++explanations;
-  if (number > kMostExplanations) return "";
-  return text(call, ": ", explanation, "\nbacktrace:\n", backtrace(),
-              number == kMostExplanations ? "This rank explains no further errors." : "");
+void say_once(std::string_view call, std::string_view topic, std::string_view message,
+              Detail detail) {
+  const Site site = call_site();
+  const Key key = mix_text(0, text(call, topic, site.place()).c_str());
+  if (detail == Detail::backtrace) note_explanation();
+  if (!immortal<SeenTopics>().add(key)) return;
+  if (const Speaking speaking; take_floor(key)) {
+    detail == Detail::backtrace ? explain(call, message)
+                                : say(text(call, ": ", message, "\n  from ", site.spelt()));
+  }
+  await_speakers();
 }
 
 void explain(std::string_view call, std::string_view explanation) {
-  if (const std::string lines = with_backtrace(call, explanation); !lines.empty()) say(lines);
+  note_explanation();
+  const Count number = ++explanations;
+  if (number > kMostExplanations) return;
+  say(text(call, ": ", explanation, "\nbacktrace:\n", backtrace(),
+           number == kMostExplanations ? "This rank explains no further errors." : ""));
+}
+
+void note_explanation() { last_explanation = std::chrono::steady_clock::now(); }
+
+bool has_just_explained() {
+  return std::chrono::steady_clock::now() < last_explanation.load() + std::chrono::seconds(5);
 }
 
 }  // namespace sluice

@@ -27,16 +27,22 @@ void settle_log_file();
 
 inline void say(std::string_view message) { print(with_origin(message)); }
 
-// Prints the first warning on a topic that any rank of the job has. It must be short.
+// Prints the first warning on a topic that any rank of the job has.
 void warn_once(const char* topic, const std::string& warning);
 
-// Takes this process's first warning on each topic to wherever the job's are merged. It returns
-// false if there is no such place, and the warning is then printed here.
-using WarningSink = bool (*)(Key topic, const std::string& warning);
-void set_warning_sink(WarningSink sink);
+enum class Detail { call_site, backtrace };
 
-// Empty after the first few, so that a program that carries on after errors cannot flood the log.
-std::string with_backtrace(std::string_view call, std::string_view explanation);
+// The same for each call site. The message is out before any rank goes on to a call that may end
+// the job; the price is a pause, once a site.
+void say_once(std::string_view call, std::string_view topic, std::string_view message,
+              Detail detail);
+
+// With a backtrace. It stops after the first few, so that a program that carries on after errors
+// cannot flood the log.
 void explain(std::string_view call, std::string_view explanation);
+
+// A rank that ends right after Sluice has said why has nothing to add.
+void note_explanation();
+bool has_just_explained();
 
 }  // namespace sluice

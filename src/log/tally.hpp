@@ -1,11 +1,13 @@
-// What Sluice did to the program's calls, by call and by call site, and the two forms of a report.
+// The program's calls by call site, what Sluice did to them, and the two forms of a report.
 #pragma once
 
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/count.hpp"
+#include "log/site.hpp"
 
 namespace sluice {
 
@@ -13,32 +15,48 @@ struct Totals {
   Count split = 0;
   Count staged = 0;
   Count repaired = 0;
-  Count largest = 0;  // In bytes.
+  Count largest = 0;       // In bytes, among the calls that were changed.
+  Count largest_seen = 0;  // Among all.
 
   Totals& operator+=(const Totals& more);
+  void fields(auto& archive) { archive(split, staged, repaired, largest, largest_seen); }
+
+  [[nodiscard]] Count changed() const { return std::max({split, staged, repaired}); }
 };
 
 struct JobFacts {
+  std::string key;  // Tells this job's report from an earlier one's.
   int ranks = 0;
   Count limit = 0;
   bool only_checked = false;
+  std::string counted_ranks;  // As "0-3,7".
+  std::string cut_short_by;   // Empty if the report is complete.
 };
 
 class Tally {
  public:
-  void add(std::string_view call, const std::string& site, const Totals& totals);
-
-  // For passing a tally between ranks.
-  [[nodiscard]] std::string packed() const;
-  void add_packed(std::string_view packed);
+  void add(std::string_view call, const Site& site, const Totals& totals);
+  Tally& operator+=(const Tally& more);
+  void fields(auto& archive) { archive(calls_); }
 
   [[nodiscard]] std::string table(const JobFacts& job) const;
   [[nodiscard]] std::string json(const JobFacts& job) const;
 
  private:
-  using Sites = std::map<std::string, Totals>;
+  using Sites = std::map<Site, Totals>;
 
   static Totals sum_of(const Sites& sites);
+  [[nodiscard]] std::string table_of_changes() const;
+  [[nodiscard]] std::string table_of_sizes() const;
+
+  struct Size {
+    Count bytes;
+    const std::string* call;
+    const Site* site;
+  };
+
+  // Largest first.
+  [[nodiscard]] std::vector<Size> sizes() const;
 
   std::map<std::string, Sites> calls_;
 };

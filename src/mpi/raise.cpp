@@ -45,6 +45,7 @@ int raise_on_file(const char* call, MPI_File file, const Failure& failure) {
 
 void stop_job(const std::string& explanation) {
   say(explanation);
+  note_explanation();
   // Launchers drop the output that they have not yet read when a job aborts.
   std::this_thread::sleep_for(std::chrono::milliseconds(200));
   real::Abort(MPI_COMM_WORLD, EXIT_FAILURE);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "log/say.hpp"
 #include "mpi/failure.hpp"
 
 namespace sluice {
@@ -42,13 +41,6 @@ void Channel::post_exposure(int peer, const void* exposure, std::size_t length) 
   Letter letter{{.kind = Kind::exposure}, {}};
   std::memcpy(letter.text.data(), exposure, length);
   spawn(send(peer, letter, sizeof letter), lifetime);
-}
-
-void Channel::warn_once(Key topic, const std::string& warning) {
-  Letter letter{{.kind = Kind::warning, .id = topic}, {}};
-  warning.copy(letter.text.data(), letter.text.size() - 1);
-  if (rank == 0) return handle(letter, rank);
-  spawn(send(0, letter, sizeof letter), lifetime);
 }
 
 bool Channel::is_sending() const {
@@ -103,16 +95,6 @@ void Channel::handle(const Letter& letter, int sender) {
       return handlers_.write_count(*this, notice, sender);
     case Kind::roll_call:
       return handlers_.roll_call(notice, sender);
-    case Kind::claim:
-      return post(sender,
-                  {.kind = warned_topics_.insert(notice.id).second ? Kind::grant : Kind::deny,
-                   .id = notice.id});
-    case Kind::grant:
-    case Kind::deny:
-      verdicts[notice.id] = notice.kind == Kind::grant;
-      return;
-    case Kind::warning:
-      if (warned_topics_.insert(notice.id).second) print(letter.text.data());
   }
 }
 

@@ -5,7 +5,6 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "progress/scheduler.hpp"
 #include "settings/limits.hpp"
@@ -57,9 +56,6 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   // Cancels its receives. It can then be destroyed without the Lock.
   void stop_reading();
 
-  // The first rank prints the first text that it gets on each topic.
-  void warn_once(Key topic, const std::string& warning);
-
   [[nodiscard]] bool is_sending() const;
   [[nodiscard]] bool is_receiving() const;
 
@@ -74,9 +70,6 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   int rank = 0;
   int size = 0;
 
-  // Whether the first rank has granted each claim of this one.
-  std::unordered_map<Key, bool> verdicts;
-
  private:
   [[nodiscard]] Wire wire_to(int peer) const {
     return {comm, peer, limits, static_cast<std::uint64_t>(highest_tag - kFirstChunkTag + 1)};
@@ -90,7 +83,6 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   std::unordered_map<int, Inbox> inboxes_;
   std::optional<Task> reader_;
   int unsent_notices_ = 0;
-  std::unordered_set<Key> warned_topics_;
 };
 
 }  // namespace sluice

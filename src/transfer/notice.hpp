@@ -11,12 +11,6 @@ namespace sluice {
 
 struct Notice {
   enum class Kind : std::int32_t {
-    // To the first rank, which prints one for each `id`.
-    warning,
-    // To the first rank, which lets the first sender of each `id` print, and its answers.
-    claim,
-    grant,
-    deny,
     // About the mirrors of a window.
     exposure,
     // Have the ranks on your side left `id` collective writes to a file? And the answer.
@@ -26,12 +20,12 @@ struct Notice {
     roll_call,
   };
 
-  Kind kind = Kind::warning;
+  Kind kind = Kind::exposure;
   std::uint64_t id = 0;
   Key context = 0;  // Of the file.
 };
 
-// Only warnings and exposures travel with the text.
+// Only exposures travel with the text.
 struct Letter {
   Notice notice;
   std::array<char, kSmallestSize - sizeof(Notice)> text;

@@ -2,7 +2,6 @@
 
 #include <climits>
 
-#include "comm/once.hpp"
 #include "datatype/size.hpp"
 #include "gpu/cuda.hpp"
 #include "gpu/driver.hpp"

@@ -1,10 +1,13 @@
 """SLUICE_REPORT, SLUICE_LOG, SLUICE_CHECK, and messages that come once for the job."""
 
 import json
+import os
 import re
+import shutil
+from pathlib import Path
 
 import pytest
-from harness import INVALID_COUNT, Transport
+from harness import INVALID_COUNT, Transport, execute
 
 PROGRAM, RANKS = "calls.cpp", 3
 
@@ -35,6 +38,50 @@ def test_one_rank_may_ask_for_json_and_the_log_agrees_with_it(run, tmp_path):
     assert result.stderr.count("MPI_Bcast: split 20000 bytes") == 3
 
 
+def line_of(words, file=PROGRAM):
+    lines = Path(__file__).with_name(file).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if words in line)
+
+
+def test_a_site_is_the_programs_line_even_under_a_profiler(mpi, run, tmp_path):
+    profiler = mpi.compile(Path(__file__).parents[1] / "ranks/profiler.c", flags=["-shared"])
+    env = {"SLUICE_REPORT": "report.json"}
+    result = run("large", limit="4k", env=env, before=[profiler], cwd=tmp_path).check()
+    assert "profiler: MPI_Send" in result.stdout
+    (site,) = json.loads((tmp_path / "report.json").read_text())["calls"][1]["sites"]
+    line = f"{PROGRAM}:{line_of('MPI_Send(data, 4097')}"
+    assert site["source"].endswith(line)
+    file, offset = re.fullmatch(r"solver::pass\(int\) \((.*)\+(0x\w+)\)", site["site"]).groups()
+    assert line in execute(["addr2line", "-e", file, offset]).stdout
+
+
+SCRIPT = """from mpi4py import MPI
+def share():
+    MPI.COMM_WORLD.Bcast(bytearray(10000))
+share()
+"""
+
+
+def test_a_script_gives_its_own_line(mpi, tmp_path):
+    has_mpi4py = mpi.family == "openmpi" if mpi.suffix else not mpi.standard_abi
+    if not has_mpi4py or not mpi.python.exists():
+        pytest.skip("this MPI has no mpi4py")
+    (tmp_path / "solve.py").write_text(SCRIPT)
+    env = {"SLUICE_REPORT": "report.json"}
+    mpi.run([mpi.python, "solve.py"], limit="4k", env=env, cwd=tmp_path).check()
+    (site,) = json.loads((tmp_path / "report.json").read_text())["calls"][0]["sites"]
+    assert site["site"].startswith("share (") and site["source"].endswith("solve.py:3")
+
+
+def test_json_takes_any_path(mpi, tmp_path, first_mpi_only):
+    program = tmp_path / os.fsdecode(b'a"b\\\n\xff\xc3\xa9')
+    shutil.copy(mpi.compile(Path(__file__).with_name(PROGRAM)), program)
+    env = {"SLUICE_REPORT": "report.json"}
+    mpi.run([program, "large"], RANKS, limit="4k", env=env, cwd=tmp_path).check()
+    report = json.loads((tmp_path / "report.json").read_text(encoding="utf-8"))
+    assert 'a"b\\\n\xff\xe9+0x' in report["calls"][0]["sites"][0]["site"]
+
+
 def test_repairs_are_counted(run):
     result = run("wrapped_count", env={"SLUICE_REPORT": "summary", "SLUICE_UNWRAP": "all"})
     assert re.search(r"MPI_Send +0 +0 +3 ", result.check().stderr)
@@ -62,7 +109,8 @@ def test_a_check_on_one_rank_changes_no_call_on_any(run):
     said = "\n".join(result.sluice_lines)
     assert len(re.findall(r"MPI_Bcast: would split 10000 bytes.*\n.*from solver::share", said)) == 1
     assert said.count("MPI_Send: would split 4097 bytes at a limit of 4096") == 1
-    assert said.count("would split") == 2
+    assert said.count("MPI_Bcast: would split 20000 bytes") == 1  # It has doubled.
+    assert said.count("would split") == 3
     assert "(a check: no call was changed)" in said and re.search(r"MPI_Bcast +6 ", said)
 
 

@@ -25,6 +25,7 @@ requirements:
   host:
     - ${{ mpi }}
     - libunwind
+    - elfutils
   run:
     - ${{ mpi }}
   # Sluice links to no MPI, and serves every version of this one.

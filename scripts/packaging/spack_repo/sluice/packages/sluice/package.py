@@ -24,6 +24,7 @@ class Sluice(MesonPackage):
     depends_on("python@3.8:", type="build")
     depends_on("cuda@12:", type="build", when="+cuda")
     depends_on("libunwind")
+    depends_on("elfutils")
     depends_on("mpi@3:")
 
     requires("platform=linux")
