@@ -80,6 +80,23 @@ TEST_CASE_METHOD(Device, "a copy reads its source as late as it may", "[driver]"
   REQUIRE(memory->load() == host);
 }
 
+TEST_CASE_METHOD(Device, "a copy to pageable memory blocks", "[driver]") {
+  CU(cuMemcpyDtoHAsync(host.data(), address, kSize, stream));
+  REQUIRE(host == Stream(kSize, '\xDB'));
+}
+
+TEST_CASE_METHOD(Device, "no other stream follows a thread's default one", "[driver]") {
+  CU(cuMemcpyHtoDAsync(address, host.data(), kSize, CU_STREAM_PER_THREAD));
+  CU(cuStreamSynchronize(stream));
+  std::thread([] {
+    const Current same;
+    CU(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+  }).join();
+  REQUIRE(memory->load() != host);
+  CU(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+  REQUIRE(memory->load() == host);
+}
+
 TEST_CASE_METHOD(Device, "only blocking streams follow a synchronous copy", "[driver]") {
   CU(cuMemcpyHtoD(address, host.data(), kSize));
   REQUIRE(memory->load() != host);
@@ -110,7 +127,7 @@ TEST_CASE_METHOD(Device, "mistakes get the real driver's codes", "[driver]") {
 TEST_CASE_METHOD(Device, "host access", "[dies]") { REQUIRE(*memory->address == '\xDB'); }
 
 TEST_CASE_METHOD(Device, "memory was freed with a copy pending", "[dies]") {
-  CU(cuMemcpyDtoHAsync(host.data(), address, kSize, stream));
+  CU(cuMemcpyHtoDAsync(address, host.data(), kSize, stream));
   memory.reset();
 }
 

@@ -35,14 +35,14 @@ void push(CUcontext context) {
 void activate(CUcontext context) {
   context->alive = true;
   context->id = ++counter("contexts");
-  context->legacy = context->streams.emplace_back(new CUstream_st{context});
+  context->legacy = context->streams.emplace_back(new CUstream_st{context, true, true});
 }
 
 // A primary context keeps its handle and its retains.
 void reset(CUcontext context) {
   for (CUstream stream : context->streams) {
     finish(stream);
-    counter("streams") -= stream->alive && stream != context->legacy ? 1 : 0;
+    counter("streams") -= stream->alive && !stream->implicit ? 1 : 0;
     stream->alive = false;
   }
   for (CUevent event : context->events) {

@@ -65,12 +65,20 @@ bool check(const Copy& copy) {
   return true;
 }
 
+// One to pageable memory blocks, as NVIDIA says that it may.
 void start(const Copy& copy, CUstream handle) {
   CUstream stream = resolve(handle);
   require(stream->context == current(), CUDA_ERROR_INVALID_HANDLE);
-  if (check(copy)) {
-    enqueue(stream, {[copy] { copy.move(bytes_at(copy.source.start)); }, copy.span(copy.source),
-                     copy.span(copy.target)});
+  if (!check(copy)) {
+    return;
+  }
+  enqueue(stream, {[copy] { copy.move(bytes_at(copy.source.start)); }, copy.span(copy.source),
+                   copy.span(copy.target)});
+  if (pageable(copy.source) || pageable(copy.target)) {
+    counter("pageable bytes") += static_cast<std::int64_t>(copy.width * copy.height);
+  }
+  if (pageable(copy.target)) {
+    finish(stream);
   }
 }
 

@@ -46,6 +46,7 @@ struct Work {
 struct CUstream_st {
   CUcontext context = nullptr;
   bool blocking = true;
+  bool implicit = false;  // A default stream.
   bool alive = true;
   int refusals = 0;
   std::deque<standin::Work> queue{};

@@ -74,6 +74,7 @@ std::unique_lock<std::mutex> lock_driver() {
 
 void admit(const char* name) {
   ++counter(name);
+  ++counter("calls");
   require(standing_error == CUDA_SUCCESS, standing_error);
   if (const auto fault = faults.find(name); fault != faults.end() && fault->second.after-- == 0) {
     const CUresult error = fault->second.error;

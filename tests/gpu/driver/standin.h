@@ -17,9 +17,9 @@
 
 extern "C" {
 
-// How often a function has been called, by its exported name, or one of the gauges "streams",
-// "events", "retains", "pending copies", "pinned bytes", "most pinned bytes" and "activations" (of
-// primary contexts).
+// How often a function has been called, by its exported name; "calls", for all of them; "pageable
+// bytes", of asynchronous copies; or one of the gauges "streams", "events", "retains", "pending
+// copies", "pinned bytes", "most pinned bytes" and "activations" (of primary contexts).
 [[gnu::weak]] std::int64_t standin_count(const char* name);
 
 // Lets `after` more calls of the function pass, and fails the next.

@@ -1,6 +1,7 @@
 // Streams and events. Work runs only when something waits for it, or for work that must follow it.
 #include <algorithm>
 #include <random>
+#include <thread>
 #include <utility>
 
 #include "driver.h"
@@ -14,6 +15,7 @@ std::uint64_t last_ticket = 0;
 
 enum class Capture { none, under_way, spoilt };
 Capture capture = Capture::none;
+CUstream captured = nullptr;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 std::vector<CUstream> busy_streams(CUcontext context) {
@@ -50,6 +52,15 @@ void await(CUstream stream, std::uint64_t ticket, int* refusals = nullptr) {
   }
 }
 
+CUstream of_this_thread(CUcontext context) {
+  static auto& all = *new std::map<std::pair<std::thread::id, CUcontext>, CUstream>;
+  CUstream& stream = all[{std::this_thread::get_id(), context}];
+  if (stream == nullptr || !stream->alive) {
+    stream = context->streams.emplace_back(new CUstream_st{context, true, true});
+  }
+  return stream;
+}
+
 CUevent resolve(CUevent event) {
   require(event != nullptr, CUDA_ERROR_INVALID_HANDLE);
   if (!event->alive) {
@@ -64,7 +75,9 @@ CUstream resolve(CUstream handle) {
   if (handle == nullptr || handle == CU_STREAM_LEGACY) {
     return current()->legacy;
   }
-  require(handle != CU_STREAM_PER_THREAD, CUDA_ERROR_NOT_SUPPORTED);
+  if (handle == CU_STREAM_PER_THREAD) {
+    return of_this_thread(current());
+  }
   if (!handle->alive) {
     die("a dead stream was used");
   }
@@ -72,6 +85,9 @@ CUstream resolve(CUstream handle) {
 }
 
 void enqueue(CUstream stream, Work work) {
+  if (stream == captured) {
+    die("work was added to the program's graph");
+  }
   work.ticket = ++last_ticket;
   counter("pending copies") += work.target.bytes > 0 ? 1 : 0;
   stream->refusals = kRefusals;
@@ -168,6 +184,7 @@ DRIVER_CALL(cuEventCreate, (CUevent * made, unsigned), {
 DRIVER_CALL(cuEventDestroy, (CUevent event), {
   resolve(event)->alive = false;
   --counter("events");
+  std::erase(event->context->events, event);
 })
 
 DRIVER_CALL(cuEventRecord, (CUevent event, CUstream handle), {
@@ -193,13 +210,19 @@ DRIVER_CALL(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned), {
 
 // A capture records nothing here. It only forbids, to every thread, what a real one forbids.
 DRIVER_CALL(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode), {
-  require(resolve(stream) == stream && mode == CU_STREAM_CAPTURE_MODE_GLOBAL,
+  require(resolve(stream) != current()->legacy && mode == CU_STREAM_CAPTURE_MODE_GLOBAL,
           CUDA_ERROR_NOT_SUPPORTED);
   capture = Capture::under_way;
+  captured = resolve(stream);
+})
+
+DRIVER_CALL(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus* status), {
+  *status =
+      resolve(stream) == captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
 })
 
 DRIVER_CALL(cuStreamEndCapture, (CUstream stream, CUgraph* graph), {
-  resolve(stream);
+  require(resolve(stream) == std::exchange(captured, nullptr));
   *graph = nullptr;
   require(std::exchange(capture, Capture::none) == Capture::under_way,
           CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
