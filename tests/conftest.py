@@ -25,7 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     }.items():
         add(option, type=Path, action="append", default=[], metavar="PREFIX", help=text)
     add("--real-gpu", action="store_true", help="use NVIDIA's driver, not the stand-in")
-    add("--gpu-benchmark", action="store_true", help="measure staging at 256 MiB")
+    add("--gpu-benchmark", action="store_true", help="measure staging against copies by hand")
     add("--work", default="*", help="a shell pattern for the rows of the 2 GiB benchmark")
     add("--no-debian", action="store_true", help="leave out Debian's MPICH and Open MPI")
     add("--seed", type=int, default=1, help="the seed of the property tests")

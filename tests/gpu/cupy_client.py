@@ -14,8 +14,9 @@ for size in (1, 10_000_001):
     cupy.cuda.get_current_stream().synchronize()
     world.Sendrecv(out, peer, recvbuf=into, source=peer)
     assert cupy.array_equal(into, base * (peer + 1))
-    world.Iallreduce(out, into).Wait()
-    assert cupy.array_equal(into, base * 3)
+    part = slice(1_000_000)  # This is staged whole, and more than the pool may draw a warning.
+    world.Iallreduce(out[part], into[part]).Wait()
+    assert cupy.array_equal(into[part], base[part] * 3)
     world.Bcast(out, root=1)
     assert cupy.array_equal(out, base * 2)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import execute
+from harness.python import hook_environment
 
 HERE = Path(__file__).parent
 
@@ -42,7 +43,8 @@ def test_cupy_with_mpi4py(mpi, pytestconfig):
     probe = "import cupy; from mpi4py import MPI; assert MPI.COMM_WORLD.size == 2"
     for python in filter(Path.exists, (mpi.python, Path(sys.executable))):
         if mpi.run([python, "-c", probe], sluice=False).ok:
-            assert passed_on_both_ranks(mpi.run([python, HERE / "cupy_client.py"]))
+            client = [python, HERE / "cupy_client.py"]
+            assert passed_on_both_ranks(mpi.run(client, env=hook_environment(mpi)))
             return
     pytest.skip(f"{mpi.python} lacks CuPy, or an mpi4py for this MPI")
 
@@ -54,9 +56,16 @@ def test_bandwidth(gpu, mpi, pytestconfig, capsys):
         pytest.skip("scripts/test-gpu runs this benchmark")
     program = gpu.link("tests/gpu/libbandwidth-{abi}.a")
     env = gpu.environment | {"SLUICE_GPU": "stage"}
-    by_hand = float(mpi.run([program, "by-hand"], sluice=False, env=env).check().stdout)
-    staged = float(mpi.run([program, "direct"], env=env).check().stdout)
-    note = "the target is 1.5" if pytestconfig.option.real_gpu else "stand-in: no measure of a GPU"
+
+    def times(way, **options):
+        lines = mpi.run([program, way], env=env, **options).check().stdout.splitlines()
+        return {shape: float(time) for shape, time in (line.split(": ") for line in lines)}
+
+    by_hand, staged = times("by-hand", sluice=False), times("direct")
+    assert staged.keys() == by_hand.keys()
+    real = pytestconfig.option.real_gpu
+    note = "at 256 MiB the target is 1.5" if real else "stand-in: no measure of a GPU"
     with capsys.disabled():
-        print(f"\n{mpi.name}, 256 MiB: by hand {by_hand:.0f} MB/s, staged {staged:.0f} MB/s,")
-        print(f"  {staged / by_hand:.2f} times as fast ({note})")
+        print(f"\n{mpi.name:20} {'by hand, µs':>12} {'staged, µs':>12}  times as fast ({note})")
+        for shape, time in staged.items():
+            print(f"{shape:20} {by_hand[shape]:12.1f} {time:12.1f}  {by_hand[shape] / time:.2f}")
