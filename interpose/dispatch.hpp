@@ -119,6 +119,7 @@ template <class Args>
                                bool has_fast_path) {
   if (defers_own_op(call.form, call)) note_program_callback();
   const helper_thread::InsideMpi inside;
+  const gpu::CallBuffer call_buffer;
   try {
     require_outputs(call);
     if (kCannotPoll<Args> && call.form == Form::blocking && program_must_poll()) {

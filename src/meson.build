@@ -103,6 +103,7 @@ engine_sources = [settings_header] + files(
   'gpu/copy.cpp',
   cuda_headers.found() ? 'gpu/cuda.cpp' : 'gpu/no_cuda.cpp',
   'gpu/driver.cpp',
+  'gpu/foreign.cpp',
   'gpu/intent.cpp',
   'gpu/policy.cpp',
   'gpu/pool.cpp',

@@ -85,7 +85,8 @@ int broadcast(Call<args::Bcast> call) {
     if (context.is_small) {
       return forward_staged(call, [&](Call<args::Bcast>& staged, gpu::Shadows& shadows) {
         if (data.size() == 0) return;
-        shadows.add(staged.buf, staged.count, staged.type, is_root, is_root ? 0 : kHuge);
+        shadows.add_items(staged.buf, staged.count, staged.type,
+                          is_root ? Access::read : Access::write);
       });
     }
     if (gpu::must_stage(data, gpu::Path::ordinary)) log_staged(call.name, data.size());

@@ -23,6 +23,8 @@ void Movement::extract_large_pieces() {
   if (!gpu::may_matter()) return;
   out.shadow_small_pieces(shadows, false);
   in.shadow_small_pieces(shadows, is_in_place);
+  if (const Count bytes = out.staged_bytes + in.staged_bytes; bytes > 0 && shadows.bytes() == 0)
+    log_staged(call.name, bytes);
   for (const Side* side : {&out, &in}) {
     for (const Piece& piece : side->pieces) {
       if (piece.is_large && gpu::must_stage(piece.data, gpu::Path::ordinary)) {

@@ -1,6 +1,7 @@
 #include "collective/reduction.hpp"
 
 #include "base/tree.hpp"
+#include "gpu/foreign.hpp"
 
 namespace sluice::collective {
 namespace {
@@ -51,8 +52,9 @@ Task Reduction::transfer() {
 Task Reduction::fold() {
   const TreeNode node(shape().size, shape().rank);
   // The op runs on the host.
-  if (!node.children.empty() && gpu::is_on_device(run_at(partial_))) {
-    move_to_workspace();
+  if (!node.children.empty() &&
+      (gpu::has_foreign_runtime() || gpu::is_on_device(run_at(partial_)))) {
+    co_await move_to(workspace_other_than(nullptr));
   }
   for (const Count child : node.children) {
     void* const higher = workspace_other_than(partial_);
@@ -68,7 +70,8 @@ Task Reduction::fold() {
 // After the step of distance d, each rank has reduced itself and the 2d - 1 ranks below it.
 Task Reduction::accumulate_prefix() {
   const int rank = shape().rank;
-  void* const own = move_to_workspace();
+  void* const own = workspace_other_than(nullptr);
+  co_await move_to(own);
   for (Count step = 1; step < shape().size; step *= 2) {
     void* const lower = workspace_other_than(own);
     Task receiving;
@@ -127,18 +130,15 @@ Task Reduction::hand_over(int holder, const void* from, int owner, void* to, Cou
   const bool holds = shape().rank == holder;
   const bool owns = shape().rank == owner;
   if (holds && owns) {
-    if (from != to) gpu::copy(operands_.items_at(from, items), operands_.items_at(to, items));
-    return {};
+    if (from == to) return {};
+    return gpu::copying(operands_.items_at(from, items), operands_.items_at(to, items));
   }
   if (holds) return route_.send(member(owner), operands_.items_at(from, items));
   return owns ? route_.receive(member(holder), operands_.items_at(to, items)) : Task();
 }
 
-void* Reduction::move_to_workspace() {
-  void* const workspace = workspace_other_than(nullptr);
-  gpu::copy(run_at(partial_), run_at(workspace));
-  partial_ = workspace;
-  return workspace;
+Task Reduction::move_to(void* workspace) {
+  return gpu::copying(run_at(std::exchange(partial_, workspace)), run_at(workspace));
 }
 
 void* Reduction::workspace_other_than(const void* vector) {

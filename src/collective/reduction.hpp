@@ -39,7 +39,7 @@ class Reduction final : public Schedule {
     return operands_.items_at(vector, run_items());
   }
   [[nodiscard]] void* run_output() const { return operands_.at(operands_.output, run_.first); }
-  void* move_to_workspace();
+  Task move_to(void* workspace);
   void* workspace_other_than(const void* vector);
   Task combine(const void* left, void* right_and_result) const;
 

@@ -152,8 +152,7 @@ int reduce_shares_in_chunks(const auto& call, const Operands& operands, const Co
       pass_on(real::Reduce(input, own_items > 0 ? result : nullptr, narrow(items), operands.type,
                            operands.op, owner, comm.handle));
       Meter::count(bytes_of(items, operands.type));
-      shadows.start_store();
-      shadows.wait();
+      shadows.store();
       if (workspace) {
         gpu::copy(operands.items_at(result, own_items), operands.items_at(output, own_items));
       }

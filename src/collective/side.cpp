@@ -20,11 +20,11 @@ Count checked_bytes(Count count, MPI_Datatype type) {
 
 }  // namespace
 
-void Side::same(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners) {
+void Side::same(void*& buffer, Count& count, MPI_Datatype& type, const Partners& partners) {
   add_equal_pieces(buffer, count, type, partners, false);
 }
 
-void Side::spaced(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners) {
+void Side::spaced(void*& buffer, Count& count, MPI_Datatype& type, const Partners& partners) {
   add_equal_pieces(buffer, count, type, partners, true);
 }
 
@@ -41,10 +41,12 @@ void Side::varying(void*& buffer, IntArray& counts, IntArray& displacements,
   add_varying_pieces(buffer, counts, displacements, types, partners);
 }
 
-void Side::add_equal_pieces(void*& buffer, Count& count, MPI_Datatype type,
+void Side::add_equal_pieces(void*& buffer, Count& count, MPI_Datatype& type,
                             const Partners& partners, bool is_spaced) {
   buffer_ = &buffer;
   count_ = &count;
+  type_ = &type;
+  has_one_piece_for_all_ = !is_spaced;
   if (partners.empty()) return;
   const Count length = repair_->count(count);
   const Count bytes = checked_bytes(length, type);
@@ -107,19 +109,30 @@ void Side::extract_large(Count smallest, bool is_refused, bool is_swapped) {
   }
 }
 
+// A piece that goes to several partners is copied once.
+bool Side::is_repeated(const Piece& piece) const {
+  return has_one_piece_for_all_ && &piece != pieces.data();
+}
+
 void Side::shadow_small_pieces(gpu::Shadows& shadows, bool is_in_place) {
   if (is_bounced()) return;
   std::vector<Block> blocks;
-  for (const Piece& piece : pieces) {
-    // A piece that goes to several partners is copied once.
-    const bool is_repeated = count_ != nullptr && piece.offset == 0 && !blocks.empty();
-    if (is_small_piece(piece) && piece.partner.rank != MPI_PROC_NULL && !is_repeated) {
-      blocks.push_back(layout_of(origin_ + piece.offset, piece.count, piece.type));
-    }
+  Count total = 0;
+  for (Piece& piece : pieces) {
+    if (!is_small_piece(piece) || is_repeated(piece)) continue;
+    total += piece.bytes;
+    if (piece.partner.rank == MPI_PROC_NULL && !has_one_piece_for_all_) continue;
+    piece.data = blocks.emplace_back(layout_of(origin_ + piece.offset, piece.count, piece.type));
   }
-  if (blocks.empty()) return;
-  shadows.add(*buffer_, sequence(std::move(blocks)), access_ == Access::read || is_in_place,
-              access_ == Access::write ? kHuge : 0);
+  const Block data = sequence(std::move(blocks));
+  if (!gpu::is_sparse(data) || !std::in_range<int>(total)) {
+    shadows.add(*buffer_, data, access_ == Access::read || is_in_place,
+                access_ == Access::write ? kHuge : 0);
+  } else if (shadows.must_stage(data)) {
+    rewrite_to_bounce(type_ != nullptr ? bounce_item_.packed_item(*type_) : MPI_BYTE,
+                      gpu::device_place_of(data));
+    staged_bytes = data.size();
+  }
 }
 
 bool Side::has_small_pieces() const {
@@ -160,24 +173,28 @@ void Side::keep_from_being_empty(int own_rank) {
   rewrite_arrays(std::move(counts), std::vector<int>(pieces.size()));
 }
 
-void Side::rewrite_to_bounce() {
+void Side::rewrite_to_bounce(MPI_Datatype item, const gpu::Place& place) {
+  const Count item_size = size_of(item);
   std::vector<int> counts;
   std::vector<int> displacements;
   Count total = 0;
   for (const Piece& piece : pieces) {
-    counts.push_back(is_small_piece(piece) ? narrow(piece.bytes) : 0);
+    counts.push_back(is_small_piece(piece) ? narrow(piece.bytes / item_size) : 0);
     displacements.push_back(narrow(total));
-    total += counts.back();
+    total += is_repeated(piece) ? 0 : counts.back();
   }
-  use_bounce(total);
-  rewrite_arrays(std::move(counts), std::move(displacements));
+  use_bounce(total * item_size, item, place);
+  if (count_ != nullptr) {
+    *count_ = counts.front();
+  } else {
+    rewrite_arrays(std::move(counts), std::move(displacements));
+  }
 }
 
-void Side::use_bounce(Count bytes) {
-  bounce_ = Scratch(bytes);
-  *buffer_ = bounce_.data();
+void Side::use_bounce(Count bytes, MPI_Datatype item, const gpu::Place& place) {
+  *buffer_ = pointer_to(bounce_.emplace(bytes, place).address());
   if (type_ != nullptr) {
-    *type_ = MPI_BYTE;
+    *type_ = item;
   } else {
     bounce_types_.assign(pieces.size() + 1, MPI_BYTE);
     *types_ = bounce_types_.data();
@@ -191,13 +208,21 @@ void Side::rewrite_arrays(std::vector<int> counts, std::vector<int> displacement
   *displacements_ = small_displacements_.view();
 }
 
+// A piece with no partner has its place but no data. The runs between such pieces are copied whole.
 void Side::for_each_bounced(auto copy) const {
-  auto* place = static_cast<char*>(bounce_.data());
+  if (!bounce_) return;
+  Count place = bounce_->address();
+  std::vector<Block> run;
+  const auto copy_run = [&] {
+    const Block data = sequence(std::exchange(run, {}));
+    copy(data, pointer_to(place - data.size()));
+  };
   for (const Piece& piece : pieces) {
-    if (place == nullptr || !is_small_piece(piece)) continue;
-    copy(piece.data, place);
+    if (!is_small_piece(piece) || is_repeated(piece)) continue;
+    piece.data.count != 0 ? run.push_back(piece.data) : copy_run();
     place += piece.bytes;
   }
+  copy_run();
 }
 
 void Side::fill_bounce() const { for_each_bounced(gpu::pack); }

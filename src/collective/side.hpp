@@ -2,6 +2,7 @@
 // call's arguments, and rewrites them to describe the small pieces alone.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/int_array.hpp"
@@ -26,10 +27,10 @@ class Side {
   Side(Repair& repair, Access access) : repair_(&repair), access_(access) {}
 
   // The same data for each partner.
-  void same(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners);
+  void same(void*& buffer, Count& count, MPI_Datatype& type, const Partners& partners);
 
   // Equal pieces, one after another.
-  void spaced(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners);
+  void spaced(void*& buffer, Count& count, MPI_Datatype& type, const Partners& partners);
 
   // Displacements are in extents when there is one type, and in bytes when there are several.
   void varying(void*& buffer, IntArray& counts, IntArray& displacements, MPI_Datatype& type,
@@ -48,27 +49,30 @@ class Side {
   // Points the buffer to a shadow of the pieces that are left, if they have to be staged.
   void shadow_small_pieces(gpu::Shadows& shadows, bool is_in_place);
 
-  // Small pieces that lie further apart than an int can say pass through a compact copy.
-  [[nodiscard]] bool is_bounced() const { return bounce_.data() != nullptr; }
+  // Small pieces that lie further apart than an int can say pass through a compact copy. So do
+  // those that have to be staged, if they are sparse.
+  [[nodiscard]] bool is_bounced() const { return bounce_.has_value(); }
   void fill_bounce() const;
   void drain_bounce() const;
 
   [[nodiscard]] bool has_small_pieces() const;
 
   std::vector<Piece> pieces;
+  Count staged_bytes = 0;  // By way of the compact copy.
 
   // Set before varying(), to have the running sum stand in for the displacements.
   bool has_wrapped = false;
 
  private:
-  void add_equal_pieces(void*& buffer, Count& count, MPI_Datatype type, const Partners& partners,
+  void add_equal_pieces(void*& buffer, Count& count, MPI_Datatype& type, const Partners& partners,
                         bool is_spaced);
   void add_varying_pieces(void*& buffer, IntArray& counts, IntArray& displacements,
                           const auto& types, const Partners& partners);
   void declare_buffer();
   bool rewrite_in_place();
-  void rewrite_to_bounce();
-  void use_bounce(Count bytes);
+  void rewrite_to_bounce(MPI_Datatype item = MPI_BYTE, const gpu::Place& place = {});
+  void use_bounce(Count bytes, MPI_Datatype item = MPI_BYTE, const gpu::Place& place = {});
+  [[nodiscard]] bool is_repeated(const Piece& piece) const;
   void rewrite_arrays(std::vector<int> counts, std::vector<int> displacements);
   void for_each_bounced(auto copy) const;
 
@@ -76,6 +80,7 @@ class Side {
   Access access_;
   Count origin_ = 0;  // The buffer, as the program gave it.
   Count unit_ = 1;    // Of the displacements.
+  bool has_one_piece_for_all_ = false;
 
   // The call's arguments, as far as it has them.
   void** buffer_ = nullptr;
@@ -89,7 +94,8 @@ class Side {
   OwnedInts small_counts_;
   OwnedInts small_displacements_;
   std::vector<MPI_Datatype> bounce_types_;
-  Scratch bounce_;
+  OwnedTypes bounce_item_;
+  std::optional<gpu::HostMemory> bounce_;
 };
 
 }  // namespace sluice::collective

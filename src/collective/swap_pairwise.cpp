@@ -12,7 +12,8 @@ Task swap_pairwise(const Mover& mover, Pieces pieces) {
     const int partner = mover.partner_of(*piece);
     for (const Chunks::Range range : Chunks(piece->bytes, kSegment)) {
       const Block segment = segment_of(*piece, range);
-      const Scratch copy = gpu::copy_of(segment);
+      const Scratch copy(segment.size());
+      co_await gpu::copying(segment, copy.block());
       co_await mover.route.exchange(partner, copy.block(), partner, segment);
     }
   }

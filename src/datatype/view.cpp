@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "datatype/size.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/quirks.hpp"
 
@@ -23,6 +24,13 @@ Handle handle_from(std::uintptr_t bits) {
 OwnedTypes::~OwnedTypes() {
   for (MPI_Datatype& type : types_) real::Type_free(&type);
   alive_ -= types_.size();
+}
+
+MPI_Datatype OwnedTypes::packed_item(MPI_Datatype type) {
+  if (are_too_many()) return MPI_BYTE;
+  MPI_Datatype item = make(real::Type_contiguous, narrow(size_of(type)), MPI_BYTE);
+  check(real::Type_commit(&item));
+  return item;
 }
 
 MPI_Datatype OwnedTypes::release(MPI_Datatype type) {

@@ -26,6 +26,10 @@ class OwnedTypes : Immovable {
     return keep(constructor(arguments..., &made), made);
   }
 
+  // A run of as many bytes as the type has, or one byte if types are short. Open MPI's collectives
+  // go by the number and size of items, so a rank that packs its data must not change those.
+  MPI_Datatype packed_item(MPI_Datatype type);
+
   // Hands one over to the program.
   MPI_Datatype release(MPI_Datatype type);
 

@@ -148,8 +148,7 @@ ChunksResult Portion::move_one(MPI_File file, Place place, Chunk chunk, const Bl
   MPI_Status status = empty_status();
   if (const int error = access(file, place, chunk, &status); error != MPI_SUCCESS)
     return {0, error};
-  shadows.start_store();
-  shadows.wait();
+  shadows.store();
   Meter::count(bytes.size());
   return {bytes_in(status)};
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "gpu/driver.hpp"
+#include "gpu/foreign.hpp"
 
 namespace sluice::gpu {
 namespace {
@@ -32,7 +34,7 @@ void for_each_rectangle(const Block& block, Count origin, Count packed, const au
 }
 
 void move_to(Place& place, Count address) {
-  if (address < place.range.first || address >= place.range.last) place = locate(address);
+  if (address < place.range.first || address >= place.range.last) place = place_at(address);
 }
 
 // Allocations can be adjacent, and so end up in one run of a datatype, but a copy must stay in one.
@@ -79,6 +81,54 @@ void copy_on_host(const Rectangle& rectangle, Direction direction) {
   }
 }
 
+// Calls leave(stream) after the last of its copies.
+void issue(const Block& block, HostSide host, Direction direction, const auto& leave) {
+  if (host.is_packed && !driver_is_loaded()) {
+    return direction == Direction::to_host ? sluice::pack(block, pointer_to(host.offset))
+                                           : sluice::unpack(pointer_to(host.offset), block);
+  }
+  Place place;
+  std::optional<Stream> stream;
+  for_each_rectangle(block, 0, host.offset, [&](Rectangle rectangle) {
+    if (!host.is_packed) {
+      rectangle.host = rectangle.device + host.offset;
+      rectangle.host_pitch = rectangle.device_pitch;
+    }
+    for_each_uniform_part(rectangle, place, [&](const Rectangle& part) {
+      if (!place.is_device) return copy_on_host(part, direction);
+      if (!stream || !stream->serves(place)) {
+        if (stream) leave(*stream);
+        stream.emplace(place);
+      }
+      stream->copy(part, direction);
+    });
+  });
+  if (stream) leave(*stream);
+}
+
+// What is copied to or from a CUDA device is not taken for another vendor's.
+bool needs_mpi(const Block& source, const Block& destination) {
+  return may_be_foreign(source) && !is_on_device(destination);
+}
+
+void copy_without_mpi(const Block& source, const Block& destination) {
+  const bool is_to_device = is_on_device(destination);
+  if (destination.is_dense() && !is_to_device) {
+    return copy_now(source, HostSide::packed_at(destination.offset), Direction::to_host);
+  }
+  const bool is_from_device = is_on_device(source);
+  if (source.is_dense() && !is_from_device) {
+    return copy_now(destination, HostSide::packed_at(source.offset), Direction::to_device);
+  }
+  if (!is_to_device && !is_from_device) return sluice::copy(source, destination);
+  const Scratch between(std::min(source.size(), kMiB));
+  const auto host = HostSide::packed_at(address_of(between.data()));
+  for (const auto [first, last] : Chunks(source.size(), kMiB)) {
+    copy_now(slice(source, first, last), host, Direction::to_host);
+    copy_now(slice(destination, first, last), host, Direction::to_device);
+  }
+}
+
 }  // namespace
 
 Place device_place_of(const Block& block) {
@@ -94,62 +144,48 @@ Place device_place_of(const Block& block) {
   return found;
 }
 
-void Copies::start_packed(const Block& block, Count packed, Direction direction) {
-  if (!driver_is_loaded()) {
-    return direction == Direction::to_host ? sluice::pack(block, pointer_to(packed))
-                                           : sluice::unpack(pointer_to(packed), block);
-  }
-  Place place;
-  for_each_rectangle(block, 0, packed,
-                     [&](const Rectangle& rectangle) { start(rectangle, direction, place); });
+bool may_be_foreign(const Block& block) { return has_foreign_runtime() && !is_on_device(block); }
+
+void copy_now(const Block& block, HostSide host, Direction direction) {
+  issue(block, host, direction, [](Stream& stream) { stream.wait(); });
 }
 
-void Copies::start_shifted(const Block& block, Count distance, Direction direction) {
-  Place place;
-  for_each_rectangle(block, 0, 0, [&](Rectangle rectangle) {
-    rectangle.host = rectangle.device + distance;
-    rectangle.host_pitch = rectangle.device_pitch;
-    start(rectangle, direction, place);
-  });
-}
-
-void Copies::start(const Rectangle& rectangle, Direction direction, Place& last_place) {
-  for_each_uniform_part(rectangle, last_place, [&](const Rectangle& part) {
-    if (!last_place.is_device) return copy_on_host(part, direction);
-    if (streams_.empty() || !streams_.back().serves(last_place)) streams_.emplace_back(last_place);
-    streams_.back().copy(part, direction);
-  });
+void Copies::start(const Block& block, HostSide host, Direction direction) {
+  issue(block, host, direction, [this](Stream& stream) { events_.emplace_back(stream); });
 }
 
 bool Copies::are_done() {
-  while (!streams_.empty() && streams_.front().is_idle()) streams_.pop_front();
-  return streams_.empty();
+  while (!events_.empty() && events_.front().has_passed()) events_.pop_front();
+  return events_.empty();
 }
 
 void Copies::wait() {
-  for (; !streams_.empty(); streams_.pop_front()) streams_.front().wait();
+  for (; !events_.empty(); events_.pop_front()) events_.front().wait();
 }
 
 void pack(const Block& source, void* packed) {
-  Copies copies;
-  copies.start_packed(source, address_of(packed), Direction::to_host);
-  copies.wait();
+  if (may_be_foreign(source)) {
+    return Loopback::copy(source, bytes_at(address_of(packed), source.size()));
+  }
+  copy_now(source, HostSide::packed_at(address_of(packed)), Direction::to_host);
 }
 
 void unpack(const void* packed, const Block& destination) {
-  Copies copies;
-  copies.start_packed(destination, address_of(packed), Direction::to_device);
-  copies.wait();
+  if (may_be_foreign(destination)) {
+    return Loopback::copy(bytes_at(address_of(packed), destination.size()), destination);
+  }
+  copy_now(destination, HostSide::packed_at(address_of(packed)), Direction::to_device);
 }
 
 void copy(const Block& source, const Block& destination) {
-  if (!is_on_device(destination)) {
-    if (!is_on_device(source)) return sluice::copy(source, destination);
-    if (destination.is_dense()) return gpu::pack(source, pointer_to(destination.offset));
-  }
-  for (const auto [first, last] : Chunks(source.size(), kMiB)) {
-    gpu::unpack(copy_of(slice(source, first, last)).data(), slice(destination, first, last));
-  }
+  if (needs_mpi(source, destination)) return Loopback::copy(source, destination);
+  copy_without_mpi(source, destination);
+}
+
+Task copying(const Block& source, const Block& destination) {
+  if (needs_mpi(source, destination)) return Loopback::copying(source, destination);
+  copy_without_mpi(source, destination);
+  return {};
 }
 
 Scratch copy_of(const Block& source) {

@@ -5,6 +5,7 @@
 
 #include "datatype/layout.hpp"
 #include "gpu/cuda.hpp"
+#include "progress/task.hpp"
 
 namespace sluice::gpu {
 
@@ -13,26 +14,40 @@ Place device_place_of(const Block& block);
 
 inline bool is_on_device(const Block& block) { return device_place_of(block).is_device; }
 
-// Copies in flight. Only the block's own bytes are written: its gaps belong to the program.
+// Whether the block may be the memory of a device that Sluice cannot ask about.
+bool may_be_foreign(const Block& block);
+
+// Where the host's copy of a block is.
+struct HostSide {
+  static HostSide packed_at(Count address) { return {true, address}; }
+  static HostSide shifted_by(Count distance) { return {false, distance}; }
+
+  bool is_packed;
+  Count offset;
+};
+
+// With the driver or the CPU, and so not for foreign memory. Only the block's own bytes are
+// written: its gaps belong to the program.
+void copy_now(const Block& block, HostSide host, Direction direction);
+
+// The same in the background.
 class Copies {
  public:
-  // The host side is the packed stream at an address, or has the block's layout at a distance.
-  void start_packed(const Block& block, Count packed, Direction direction);
-  void start_shifted(const Block& block, Count distance, Direction direction);
-
+  void start(const Block& block, HostSide host, Direction direction);
   bool are_done();
   void wait();
 
  private:
-  void start(const Rectangle& rectangle, Direction direction, Place& last_place);
-
-  std::list<Stream> streams_;
+  std::list<Event> events_;
 };
 
-// Like those for host memory, and complete on return.
+// For any memory, and complete on return. Call them without the Lock: the MPI may have to help.
 void pack(const Block& source, void* packed);
 void unpack(const void* packed, const Block& destination);
 void copy(const Block& source, const Block& destination);
 Scratch copy_of(const Block& source);
+
+// copy(), for a task.
+Task copying(const Block& source, const Block& destination);
 
 }  // namespace sluice::gpu

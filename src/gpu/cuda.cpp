@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <utility>
 
 #include "base/memory_map.hpp"
 #include "mpi/failure.hpp"
@@ -43,8 +44,13 @@ struct Driver {
   SLUICE_CUDA_ENTRY(swap_capture_mode, cuThreadExchangeStreamCaptureMode);
   SLUICE_CUDA_ENTRY(create_stream, cuStreamCreate);
   SLUICE_CUDA_ENTRY(destroy_stream, cuStreamDestroy);
-  SLUICE_CUDA_ENTRY(query_stream, cuStreamQuery);
+  SLUICE_CUDA_ENTRY(is_capturing, cuStreamIsCapturing);
   SLUICE_CUDA_ENTRY(await_stream, cuStreamSynchronize);
+  SLUICE_CUDA_ENTRY(create_event, cuEventCreate);
+  SLUICE_CUDA_ENTRY(destroy_event, cuEventDestroy);
+  SLUICE_CUDA_ENTRY(record_event, cuEventRecord);
+  SLUICE_CUDA_ENTRY(query_event, cuEventQuery);
+  SLUICE_CUDA_ENTRY(await_event, cuEventSynchronize);
   SLUICE_CUDA_ENTRY(copy_row, cuMemcpyAsync);
   SLUICE_CUDA_ENTRY(copy_rows, cuMemcpy2DAsync);
   SLUICE_CUDA_ENTRY(register_memory, cuMemHostRegister);
@@ -86,6 +92,24 @@ CUdevice device_of(const Place& place) {
   CUdevice device = 0;
   driver().get_device(&device, place.device);
   return device;
+}
+
+// For memory that has no context, the thread's own comes first: a program that makes its contexts
+// may not use the primary one, which would then be built and torn down for every copy.
+std::shared_ptr<void> context_for(const Place& place) {
+  const auto borrowed = [](void* context) {
+    return std::shared_ptr<void>(std::shared_ptr<void>(), context);
+  };
+  if (place.context != nullptr) return borrowed(place.context);
+  const CUdevice device = device_of(place);
+  CUcontext context = nullptr;
+  if (CUdevice current = 0;
+      driver().current_device.function(&current) == CUDA_SUCCESS && current == device) {
+    driver().current_context(&context);
+    return borrowed(context);
+  }
+  driver().retain_primary(&context, device);
+  return {context, [device](void* /*context*/) { driver().release_primary.function(device); }};
 }
 
 }  // namespace
@@ -130,56 +154,46 @@ Place locate(Count address) {
           .range = {page, page + kPage}};
 }
 
-// For memory that has no context, the thread's own comes first: a program that makes its contexts
-// may not use the primary one, which would then be built and torn down for every copy.
-Stream::Stream(const Place& place) : place_(place), context_(place.context) {
-  if (context_ != nullptr) return;
-  auto* const context = reinterpret_cast<CUcontext*>(&context_);
-  CUdevice current = 0;
-  if (driver().current_device.function(&current) == CUDA_SUCCESS && current == device_of(place)) {
-    driver().current_context(context);
-  } else {
-    driver().retain_primary(context, device_of(place));
-    holds_primary_ = true;
+struct Stream::State {
+  explicit State(const Place& place) : context(context_for(place)), scope(context.get()) {}
+
+  std::shared_ptr<void> context;
+  Scope scope;
+  CUstream stream = CU_STREAM_PER_THREAD;
+  Count largest_pitch = 0;
+  bool has_loose_copies = false;  // Neither awaited nor left to an event.
+};
+
+// If the program is capturing its stream, the copies would end up in its graph.
+Stream::Stream(const Place& place) : place_(place), state_(std::make_unique<State>(place)) {
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  driver().is_capturing(state_->stream, &capture);
+  if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+    driver().create_stream(&state_->stream, CU_STREAM_DEFAULT);
   }
 }
 
 // The memory of a copy must outlive it, also when an error is on its way out.
 Stream::~Stream() {
-  if (stream_ != nullptr) {
-    try {
-      const Scope scope(context_);
-      if (!is_idle_) driver().await_stream.function(static_cast<CUstream>(stream_));
-      driver().destroy_stream.function(static_cast<CUstream>(stream_));
-    } catch (const Failure&) {
-      // The context is gone, and its streams with it.
-    }
-  }
-  CUdevice device = 0;
-  if (holds_primary_ && driver().get_device.function(&device, place_.device) == 0) {
-    driver().release_primary.function(device);
-  }
+  if (state_->has_loose_copies) driver().await_stream.function(state_->stream);
+  if (state_->stream != CU_STREAM_PER_THREAD) driver().destroy_stream.function(state_->stream);
 }
 
 void Stream::copy(const Rectangle& rectangle, Direction direction) {
-  const Scope scope(context_);
-  if (stream_ == nullptr) {
-    driver().create_stream(reinterpret_cast<CUstream*>(&stream_), CU_STREAM_DEFAULT);
-  }
-  if (rectangle.height > 1 && largest_pitch_ == 0) {
+  if (rectangle.height > 1 && state_->largest_pitch == 0) {
     int pitch = 0;
     driver().device_attribute(&pitch, CU_DEVICE_ATTRIBUTE_MAX_PITCH, device_of(place_));
-    largest_pitch_ = pitch;
+    state_->largest_pitch = pitch;
   }
-  is_idle_ = false;
-  auto* const stream = static_cast<CUstream>(stream_);
+  state_->has_loose_copies = true;
+  CUstream stream = state_->stream;
   auto [from, to, width, height, from_pitch, to_pitch] = rectangle;
   if (direction == Direction::to_device) {
     std::swap(from, to);
     std::swap(from_pitch, to_pitch);
   }
   if (height == 1 || std::min(from_pitch, to_pitch) < width ||
-      std::max(from_pitch, to_pitch) > largest_pitch_) {
+      std::max(from_pitch, to_pitch) > state_->largest_pitch) {
     for (Count row = 0; row < height; ++row) {
       driver().copy_row(to + row * to_pitch, from + row * from_pitch, width, stream);
     }
@@ -204,26 +218,53 @@ void Stream::copy(const Rectangle& rectangle, Direction direction) {
   driver().copy_rows(&rows, stream);
 }
 
-bool Stream::is_idle() {
-  if (is_idle_) return true;
-  const Scope scope(context_);
-  const CUresult result = driver().query_stream.function(static_cast<CUstream>(stream_));
-  if (result == CUDA_ERROR_NOT_READY) return false;
-  driver().query_stream.accept(result);
-  return is_idle_ = true;
-}
-
 void Stream::wait() {
-  if (is_idle_) return;
-  const Scope scope(context_);
-  driver().await_stream(static_cast<CUstream>(stream_));
-  is_idle_ = true;
+  driver().await_stream(state_->stream);
+  state_->has_loose_copies = false;
 }
 
-bool Stream::pin(void* memory, Count size) {
-  const Scope scope(context_);
+bool Stream::pin(void* memory, Count size, const Place& place) {
+  const State state(place);
   return driver().register_memory.function(memory, size, CU_MEMHOSTREGISTER_PORTABLE) ==
          CUDA_SUCCESS;
+}
+
+Event::Event(Stream& stream) : context_(stream.state_->context) {
+  CUevent event = nullptr;
+  driver().create_event(&event, CU_EVENT_DISABLE_TIMING);
+  const CUresult result = driver().record_event.function(event, stream.state_->stream);
+  if (result != CUDA_SUCCESS) driver().destroy_event.function(event);
+  driver().record_event.accept(result);
+  event_ = event;
+  stream.state_->has_loose_copies = false;
+}
+
+Event::~Event() {
+  if (event_ == nullptr) return;
+  try {
+    const Scope scope(context_.get());
+    driver().await_event.function(static_cast<CUevent>(event_));
+    driver().destroy_event.function(static_cast<CUevent>(event_));
+  } catch (const Failure&) {
+    // The context is gone, and its events with it.
+  }
+}
+
+bool Event::has_passed() {
+  if (event_ == nullptr) return true;
+  const Scope scope(context_.get());
+  const CUresult result = driver().query_event.function(static_cast<CUevent>(event_));
+  if (result == CUDA_ERROR_NOT_READY) return false;
+  driver().query_event.accept(result);
+  driver().destroy_event(static_cast<CUevent>(std::exchange(event_, nullptr)));
+  return true;
+}
+
+void Event::wait() {
+  if (event_ == nullptr) return;
+  const Scope scope(context_.get());
+  driver().await_event(static_cast<CUevent>(event_));
+  driver().destroy_event(static_cast<CUevent>(std::exchange(event_, nullptr)));
 }
 
 }  // namespace sluice::gpu

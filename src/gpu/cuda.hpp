@@ -1,6 +1,8 @@
 // All that Sluice asks of the CUDA driver. A failure throws, naming the driver's call.
 #pragma once
 
+#include <memory>
+
 #include "base/count.hpp"
 #include "base/lifetime.hpp"
 
@@ -35,9 +37,11 @@ struct Rectangle {
   Count host_pitch;
 };
 
-// Asynchronous copies in the context of some device memory. The stream is made anew each time, as
-// a device reset would destroy a kept one unnoticed. It is a blocking stream, so that it follows
-// the program's own copies on the default stream. No call changes the thread's current context.
+// The calling thread's own default stream, in the context of some device memory. It follows both
+// the legacy default stream and, in a program that has them, the per-thread one. The driver keeps
+// it, so that no device reset leaves Sluice with a dead handle.
+//
+// The context is current for as long as this exists, so it must not outlast a few driver calls.
 class Stream : Immovable {
  public:
   explicit Stream(const Place& place);
@@ -48,19 +52,31 @@ class Stream : Immovable {
   }
 
   void copy(const Rectangle& rectangle, Direction direction);
-  bool is_idle();
   void wait();
 
   // For every context. Pinning only adds speed, so failure is no error.
-  bool pin(void* memory, Count size);
+  static bool pin(void* memory, Count size, const Place& place);
 
  private:
+  friend class Event;
+  struct State;
+
   Place place_;
-  void* context_ = nullptr;
-  void* stream_ = nullptr;
-  Count largest_pitch_ = 0;
-  bool holds_primary_ = false;
-  bool is_idle_ = true;
+  std::unique_ptr<State> state_;
+};
+
+// The end of a stream's copies so far, for any thread to look for. Its destructor waits for it.
+class Event : Immovable {
+ public:
+  explicit Event(Stream& stream);
+  ~Event();
+
+  bool has_passed();
+  void wait();
+
+ private:
+  std::shared_ptr<void> context_;
+  void* event_ = nullptr;
 };
 
 }  // namespace sluice::gpu

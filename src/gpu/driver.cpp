@@ -6,7 +6,6 @@
 #include <mutex>
 #include <string>
 
-#include "gpu/cuda.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice::gpu {
@@ -63,6 +62,13 @@ class Watch {
 
 Watch& watch() { return immortal<Watch>(); }
 
+struct Located {
+  Count address = 0;
+  Place place;
+};
+
+constinit thread_local Located call_buffer;
+
 }  // namespace
 
 void start_watching_for_driver() {
@@ -77,5 +83,19 @@ bool driver_is_loaded() {
 }
 
 bool is_device_address(Count address) { return driver_is_loaded() && locate(address).is_device; }
+
+bool CallBuffer::is_on_device(Count address) {
+  if (!driver_is_loaded()) return false;
+  const Place place = place_at(address);
+  if (place.is_device) call_buffer = {address, place};
+  return place.is_device;
+}
+
+void CallBuffer::forget() { call_buffer.place.is_device = false; }
+
+Place place_at(Count address) {
+  const Located& known = call_buffer;
+  return known.place.is_device && known.address == address ? known.place : locate(address);
+}
 
 }  // namespace sluice::gpu

@@ -2,8 +2,8 @@
 // never loads or initialises it.
 #pragma once
 
-#include "base/count.hpp"
 #include "base/tripwire.hpp"
+#include "gpu/cuda.hpp"
 
 namespace sluice::gpu {
 
@@ -19,5 +19,23 @@ void matter_from_now_on();
 bool driver_is_loaded();
 
 bool is_device_address(Count address);
+
+// A buffer cannot be freed during the program's call, so the driver is asked about it only once.
+// One of these spans the call.
+class CallBuffer : Immovable {
+ public:
+  CallBuffer() = default;
+  ~CallBuffer() {
+    if (may_matter()) forget();
+  }
+
+  static bool is_on_device(Count address);
+
+ private:
+  static void forget();
+};
+
+// locate(), unless this is the buffer of the thread's call.
+Place place_at(Count address);
 
 }  // namespace sluice::gpu

@@ -9,11 +9,17 @@ const bool kServesCuda = false;
 bool bind_driver(void* /*library*/) { return false; }
 Place locate(Count /*address*/) { return {}; }
 
+struct Stream::State {};
+
 Stream::Stream(const Place& place) : place_(place) {}
 Stream::~Stream() = default;
 void Stream::copy(const Rectangle& /*rectangle*/, Direction /*direction*/) {}
-bool Stream::is_idle() { return is_idle_; }
 void Stream::wait() {}
-bool Stream::pin(void* /*memory*/, Count /*size*/) { return false; }
+bool Stream::pin(void* /*memory*/, Count /*size*/, const Place& /*place*/) { return false; }
+
+Event::Event(Stream& /*stream*/) {}
+Event::~Event() = default;
+bool Event::has_passed() { return event_ == nullptr; }
+void Event::wait() {}
 
 }  // namespace sluice::gpu

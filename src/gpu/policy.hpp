@@ -10,14 +10,17 @@ namespace sluice::gpu {
 // In a host-only call, even a CUDA-aware MPI touches the buffer from the CPU.
 enum class Path { ordinary, host_only };
 
-// Once the MPI is up.
-void choose_policy();
+// Once the MPI is up, with any of its communicators.
+void choose_policy(MPI_Comm comm);
 
 bool stages(Path path);
 
 // As far as can be told at Init.
 GpuOutlook outlook();
 bool may_meet_device_memory();
+
+// MPICH has a query for each vendor. If all say no, a job that works has only host buffers.
+bool mpi_denies_all_gpus();
 
 // Open MPI's one-sided calls take device memory on some transports only, and never accumulate to
 // it.

@@ -27,9 +27,11 @@ Count map_pages(Count size) {
 
 // The pages are Sluice's own and only registered with the driver, so they survive a device reset.
 struct Slab {
+  enum class Pinning { untried, done, refused };
+
   Span span;
   std::map<Count, Count> gaps;  // From first to last address.
-  bool can_be_pinned = true;
+  Pinning pinning = Pinning::untried;
 
   // 0 if there is no room.
   Count take(Count size) {
@@ -50,10 +52,13 @@ struct Slab {
     gaps[joins ? std::prev(after)->first : first] = last;
   }
 
-  // Asked each time, because a reset unpins it.
-  void keep_pinned(const Place& place) {
-    if (can_be_pinned && !locate(span.first).is_pinned) {
-      can_be_pinned = Stream(place).pin(pointer_to(span.first), span.last - span.first);
+  // A reset unpins it. Only a long copy gains enough from pinning to pay for asking about that.
+  void pin_for(Count size, const Place& place) {
+    constexpr Count kLongCopy = 64 * kKiB;
+    if (pinning == Pinning::untried ||
+        (pinning == Pinning::done && size >= kLongCopy && !locate(span.first).is_pinned)) {
+      const bool is_pinned = Stream::pin(pointer_to(span.first), span.last - span.first, place);
+      pinning = is_pinned ? Pinning::done : Pinning::refused;
     }
   }
 };
@@ -63,7 +68,7 @@ class Pool {
   Count take(Count size, const Place& place) {
     const std::lock_guard guard(mutex_);
     for (std::size_t i = 0; i < slabs_.size() || grow(size); ++i) {
-      slabs_[i].keep_pinned(place);
+      slabs_[i].pin_for(size, place);
       if (const Count address = slabs_[i].take(size)) return address;
     }
     return 0;
@@ -123,6 +128,6 @@ HostMemory::~HostMemory() {
   }
 }
 
-bool pool_is_overdrawn() { return bytes_staged >= settings().gpu_pool; }
+bool pool_has_room_for(Count bytes) { return bytes_staged + bytes <= settings().gpu_pool; }
 
 }  // namespace sluice::gpu

@@ -29,7 +29,9 @@ class HostMemory : Immovable {
   Source source_ = Source::mapping;
 };
 
-// Streams keep a single chunk in flight while this holds.
-bool pool_is_overdrawn();
+bool pool_has_room_for(Count bytes);
+
+// Transfers keep a single chunk in flight while this holds.
+inline bool pool_is_overdrawn() { return !pool_has_room_for(1); }
 
 }  // namespace sluice::gpu

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "datatype/view.hpp"
 #include "gpu/copy.hpp"
 #include "gpu/policy.hpp"
 #include "gpu/pool.hpp"
@@ -13,24 +14,31 @@ namespace sluice::gpu {
 
 inline bool must_stage(const Block& data, Path path) { return stages(path) && is_on_device(data); }
 
+// Whether a copy with the data's own layout would be mostly gaps.
+bool is_sparse(const Block& data);
+
 // A default-made one stands in for nothing, and its members do nothing.
 class Stage {
  public:
   Stage() = default;
 
+  // If the data may be foreign, its copies are the MPI's: start them without the Lock.
   static Stage packed(const Block& data);
 
   // With the data's own layout, so that a call keeps its datatypes and counts, and the MPI takes
   // the same path as on the ranks that do not stage.
   static Stage shadow(const Block& data);
 
-  // Replaces the block by a packed stand-in, if the MPI cannot take it, or its datatype.
+  // Replaces a block that is not foreign by a packed stand-in.
+  static Stage replacing(Block& data);
+
+  // The same, if the MPI cannot take the block, or its datatype.
   static Stage for_transfer(Block& data, Path path = Path::ordinary);
 
   explicit operator bool() const { return state_ != nullptr; }
 
   // From the data to its shadow.
-  [[nodiscard]] Count distance() const { return state_ ? state_->distance : 0; }
+  [[nodiscard]] Count distance() const { return state_ ? state_->host.offset : 0; }
 
   [[nodiscard]] Block host() const;
 
@@ -51,13 +59,15 @@ class Stage {
 
     Block data;
     HostMemory memory;
-    bool is_packed = true;
-    Count distance = 0;
+    HostSide host = HostSide::packed_at(memory.address());
+    bool is_foreign = false;
     std::exception_ptr error;
     Copies copies;  // Last, so that they end before the memory goes.
   };
 
-  void start(const Block& data, Direction direction) const;
+  enum class Timing { now, background };
+
+  void copy(Count bytes, Direction direction, Timing timing) const;
 
   std::unique_ptr<State> state_;
 };
@@ -72,24 +82,22 @@ class Shadows {
 
   // If the data must be staged, points the buffer to its shadow.
   void add(void*& buffer, const Block& data, bool is_read, Count bytes_written);
-  // The same for a call that would take plain bytes as well. Data that is spread over the address
-  // space, as from MPI_BOTTOM, leaves no room for a shadow, and is packed.
-  void add(void*& buffer, Count& count, MPI_Datatype& type, bool is_read, Count bytes_written);
-  void add(void*& buffer, Count& count, MPI_Datatype& type, Access access) {
-    add(buffer, count, type, access == Access::read, access == Access::write ? kAsReceived : 0);
-  }
+  // The same for a message, which becomes plain bytes if it is sparse.
+  void add(void*& buffer, Count& count, MPI_Datatype& type, Access access);
+  // And for a broadcast, whose items keep their number and size if they can.
+  void add_items(void*& buffer, Count& count, MPI_Datatype& type, Access access);
   void add(Stage stage, bool is_read, Count bytes_written);
 
   [[nodiscard]] Count bytes() const;
 
+  [[nodiscard]] bool must_stage(const Block& data) const { return gpu::must_stage(data, path_); }
+
   void start_fetch() const;
-  void start_store(Count bytes_received = 0) const;
+  void start_store() const;
   void wait() const;
 
-  void fetch() const {
-    start_fetch();
-    wait();
-  }
+  void fetch() const;
+  void store(Count bytes_received = 0) const;
 
  private:
   struct Entry {
@@ -98,8 +106,12 @@ class Shadows {
     Count bytes_written;
   };
 
+  // Returns whether it has packed the data.
+  bool add_or_pack(void*& buffer, const Block& data, Access access, Count bytes_written);
+
   Path path_;
   std::vector<Entry> entries_;
+  std::unique_ptr<OwnedTypes> types_;
 };
 
 }  // namespace sluice::gpu

@@ -64,16 +64,16 @@ Terms agree(MPI_Comm comm, int rank, Lifetime lifetime, bool is_world) {
   return terms;
 }
 
-void prepare_process() {
+void prepare_process(MPI_Comm comm) {
   settle_log_file();
   BasicSizes::learn();
-  gpu::choose_policy();
+  gpu::choose_policy(comm);
   start_crash_explainer();
 }
 
 std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_world = false) {
   static std::once_flag prepared;
-  std::call_once(prepared, prepare_process);
+  std::call_once(prepared, prepare_process, comm);
   int rank = 0;
   check(real::Comm_rank(comm, &rank));
   const Terms terms = agree(comm, rank, lifetime, is_world);

@@ -105,7 +105,8 @@ int sendrecv_replace(Call<args::SendrecvReplace> call) {
   return both_ways(call, [&](Exchange& exchange) {
     exchange.sends({call.buf, call.count, call.type, call.dest, call.sendtag});
     exchange.receives({call.buf, call.count, call.type, call.source, call.recvtag});
-    if (!exchange.is_plain() || must_poll(call) || !call.can_forward()) exchange.sends_from_copy();
+    if (!exchange.is_plain() || must_poll(call) || !call.can_forward())
+      exchange.keeps_what_it_sends();
   });
 }
 

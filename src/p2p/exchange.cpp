@@ -24,6 +24,12 @@ void Exchange::sends(const Half& half, Mode mode) {
   const bool is_split = is_split_message(data.size(), communicator_->limits(), is_on_device);
   split_at_ = message_limit(communicator_->limits(), is_on_device);
   departure_ = {std::move(data), half.peer, half.tag, mode, is_split};
+  if (!call.is_persistent()) copy_if_buffered();
+}
+
+// Before begin(), which has the Lock.
+void Exchange::copy_if_buffered() {
+  if (departure_ && departure_->mode == Mode::buffered) copy_ = gpu::copy_of(departure_->data);
 }
 
 void Exchange::receives(const Half& half) {
@@ -49,8 +55,14 @@ void Exchange::receives(std::shared_ptr<Offer> offer, Block room, MPI_Message* m
   message_ = message;
 }
 
-void Exchange::sends_from_copy() {
+void Exchange::keeps_what_it_sends() {
   if (!departure_ || arrival_->peer == MPI_PROC_NULL) return;
+  // Staging makes a copy anyway.
+  if (!departure_->is_split && gpu::must_stage(departure_->data, gpu::Path::ordinary)) return;
+  if (departure_->is_split && gpu::must_stage(room_, gpu::Path::host_only)) {
+    departure_->unsent = &unsent_;
+    return;
+  }
   copy_ = gpu::copy_of(departure_->data);
   departure_->data = copy_.block();
 }
@@ -71,7 +83,9 @@ void Exchange::begin() {
   if (incoming_) attend(incoming_->complete(status_));
   if (!departure_) return;
   if (departure_->is_split) log_split(call.name, departure_->data.size(), split_at_);
-  if (departure_->mode == Mode::buffered) return send_buffered(communicator_, *departure_);
+  if (departure_->mode == Mode::buffered) {
+    return send_buffered(communicator_, *departure_, std::move(copy_));
+  }
   try {
     outgoing_.emplace(*communicator_, *departure_);
   } catch (...) {
@@ -88,7 +102,8 @@ void Exchange::begin_receive() {
   } else if (arrived_head_) {
     incoming_.emplace(*communicator_, room_, *arrived_head_);
   } else if (room_.count != 0) {
-    incoming_.emplace(*communicator_, room_, arrival_->peer, arrival_->tag);
+    incoming_.emplace(*communicator_, room_, arrival_->peer, arrival_->tag,
+                      departure_ ? departure_->unsent : nullptr);
   } else if (arrival_ && arrival_->peer == MPI_PROC_NULL) {
     status_.MPI_SOURCE = MPI_PROC_NULL;
   } else if (arrival_) {

@@ -28,7 +28,7 @@ class Exchange final : public Operation {
   void receives_tail(Block room, const MPI_Status& head);
 
   // For Sendrecv_replace, where the incoming message may overwrite what has yet to leave.
-  void sends_from_copy();
+  void keeps_what_it_sends();
 
   [[nodiscard]] Count bytes_to_stage() const;
 
@@ -38,6 +38,8 @@ class Exchange final : public Operation {
   }
 
  private:
+  void restart_real_request() override { copy_if_buffered(); }
+  void copy_if_buffered();
   void begin() override;
   void begin_receive();
   void request_cancellation() override;
@@ -46,6 +48,7 @@ class Exchange final : public Operation {
   std::optional<Departure> departure_;
   Count split_at_ = 0;
   Scratch copy_;
+  Unsent unsent_;
   std::optional<Outgoing> outgoing_;
 
   std::optional<Half> arrival_;

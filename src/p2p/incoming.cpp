@@ -6,9 +6,11 @@
 
 namespace sluice::p2p {
 
-Incoming::Incoming(Communicator& communicator, Block room, int source, int tag)
+Incoming::Incoming(Communicator& communicator, Block room, int source, int tag,
+                   const Unsent* unsent)
     : communicator_(communicator),
       room_(std::move(room)),
+      unsent_(unsent),
       listener_(std::make_unique<Listener>(Envelope{communicator.key, source, tag})) {
   const View& head = head_room();
   pass_on(head_.start(real::Irecv, head.buffer, head.count, head.type, source, tag,
@@ -32,7 +34,9 @@ const View& Incoming::head_room() {
   const Limits& limits = communicator_.limits();
   Block head = slice(
       room_, 0, std::min(room_.size(), offer_ ? offer_->descriptor.head : limits.shared_limit));
-  staged_head_ = gpu::Stage::for_transfer(head, gpu::path_for(head.size(), limits));
+  staged_head_ = unsent_ != nullptr
+                     ? gpu::Stage::replacing(head)
+                     : gpu::Stage::for_transfer(head, gpu::path_for(head.size(), limits));
   return head_view_.emplace(head);
 }
 
@@ -55,7 +59,7 @@ Task Incoming::complete(MPI_Status& status) {
   const bool has_tail = communicator_.limits().is_head(head);
   // A failed copy must not leave the tail to the next receive.
   std::exception_ptr failure;
-  attempt(failure, [&] { std::exchange(stage, {}).store(head); });
+  if (unsent_ == nullptr) attempt(failure, [&] { std::exchange(stage, {}).store(head); });
 
   if (has_tail && !offer) {
     const Envelope envelope = envelope_of(communicator_, status);
@@ -69,8 +73,12 @@ Task Incoming::complete(MPI_Status& status) {
     Meter::expect(length);
     Meter::count(head);
     const Count end = failure ? head : room_.size();
-    co_await offer->receive(slice(room_, head, end));
+    co_await offer->receive(slice(room_, head, end), unsent_);
     set_bytes(status, std::min(length, room_.size()));
+  }
+  if (unsent_ != nullptr) {
+    co_await all_sent(*unsent_);
+    stage.store(head);
   }
   if (failure) std::rethrow_exception(failure);
   if (length > room_.size()) throw truncation(length, room_.size());

@@ -30,7 +30,7 @@ inline Inbox& inbox_for(Communicator& communicator, const MPI_Status& status) {
 class Incoming : Immovable {
  public:
   // These post the receive. Call complete() at once.
-  Incoming(Communicator& communicator, Block room, int source, int tag);
+  Incoming(Communicator& communicator, Block room, int source, int tag, const Unsent* unsent);
   Incoming(Communicator& communicator, Block room, std::shared_ptr<Offer> offer,
            MPI_Message* message);
 
@@ -46,6 +46,7 @@ class Incoming : Immovable {
 
   Communicator& communicator_;
   Block room_;
+  const Unsent* unsent_ = nullptr;
   std::unique_ptr<Listener> listener_;
   std::shared_ptr<Offer> offer_;
   gpu::Stage staged_head_;

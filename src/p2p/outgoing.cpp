@@ -33,8 +33,9 @@ Count next_head_length(const Communicator& communicator, const Departure& depart
 }
 
 struct BufferedSend {
-  BufferedSend(std::shared_ptr<Communicator> its_communicator, Departure departure)
-      : communicator(std::move(its_communicator)), copy(gpu::copy_of(departure.data)) {
+  BufferedSend(std::shared_ptr<Communicator> its_communicator, Departure departure,
+               Scratch its_copy)
+      : communicator(std::move(its_communicator)), copy(std::move(its_copy)) {
     departure.data = copy.block();
     outgoing.emplace(*communicator, departure);
   }
@@ -72,17 +73,23 @@ Outgoing::Outgoing(Communicator& communicator, const Departure& departure)
 
 Task Outgoing::complete(MPI_Status& status) {
   const Counted open(communicator_.open_sends);
+  // However this ends, the receive may then go on.
+  const auto release = [](Unsent* all) { *all = {}; };
+  const std::unique_ptr<Unsent, decltype(release)> unsent(departure_.unsent);
+  if (unsent) *unsent = {.has_head = true, .tail = departure_.data.size() - head_length_};
   head_.watch();
   Task tail;
   if (departure_.is_split) {
     tail = communicator_.channel->outbox(communicator_.peer(departure_.dest))
                .send({.envelope = {communicator_.key, communicator_.shape.rank, departure_.tag},
                       .head = narrow(head_length_)},
-                     slice(departure_.data, head_length_, departure_.data.size()), &head_);
+                     slice(departure_.data, head_length_, departure_.data.size()), &head_,
+                     unsent.get());
   }
   co_await head_.completion();
   head_view_.reset();
   staged_head_ = {};
+  if (unsent) unsent->has_head = false;
   pass_on(head_.error());
   // The tail is cancelled with its task.
   if (is_cancelled_ && was_cancelled(head_.status())) {
@@ -98,10 +105,10 @@ void Outgoing::cancel() {
   head_.cancel();
 }
 
-void send_buffered(std::shared_ptr<Communicator> communicator, Departure departure) {
+void send_buffered(std::shared_ptr<Communicator> communicator, Departure departure, Scratch copy) {
   const Lifetime lifetime = communicator->channel->lifetime;
-  spawn(BufferedSend::run(
-            std::make_unique<BufferedSend>(std::move(communicator), std::move(departure))),
+  spawn(BufferedSend::run(std::make_unique<BufferedSend>(std::move(communicator),
+                                                         std::move(departure), std::move(copy))),
         lifetime);
 }
 

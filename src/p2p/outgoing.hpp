@@ -20,6 +20,7 @@ struct Departure {
   int tag = 0;
   Mode mode = Mode::standard;
   bool is_split = false;
+  Unsent* unsent = nullptr;  // If a receive waits to overwrite the data.
 };
 
 // Use it under the Lock.
@@ -43,8 +44,8 @@ class Outgoing : Immovable {
   bool is_cancelled_ = false;
 };
 
-// Sends from a copy, which goes on by itself.
-void send_buffered(std::shared_ptr<Communicator> communicator, Departure departure);
+// Sends from the copy of the data, and goes on by itself.
+void send_buffered(std::shared_ptr<Communicator> communicator, Departure departure, Scratch copy);
 
 // Without the Lock: until all those have been received, or are with the MPI for good.
 void await_buffered_sends();

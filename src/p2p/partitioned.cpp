@@ -92,7 +92,7 @@ class StagedPartitions final : public Relay, public Partitions {
   StagedPartitions(const Call<args::Psend>& init, std::shared_ptr<Communicator> communicator,
                    const Block& data, bool sends)
       : Relay(init, std::move(communicator)),
-        stage(gpu::Stage::shadow(data)),
+        stage(gpu::Stage::packed(data)),
         data_(data),
         is_copied_(init.partitions),
         sends_(sends) {}
@@ -122,10 +122,9 @@ class StagedPartitions final : public Relay, public Partitions {
     if (partition < 0 || partition >= std::ssize(is_copied_)) return;
     if (std::exchange(is_copied_[partition], 1) != 0) return;
     const Count size = data_.size() / std::ssize(is_copied_);
-    gpu::Copies copies;
-    copies.start_shifted(slice(data_, partition * size, (partition + 1) * size), stage.distance(),
-                         sends_ ? gpu::Direction::to_host : gpu::Direction::to_device);
-    copies.wait();
+    gpu::copy_now(slice(data_, partition * size, (partition + 1) * size),
+                  gpu::HostSide::packed_at(stage.host().offset + partition * size),
+                  sends_ ? gpu::Direction::to_host : gpu::Direction::to_device);
   }
 
   Block data_;
@@ -138,7 +137,9 @@ int forward_small(Call<args::Psend> call, std::shared_ptr<Communicator> communic
   if (!gpu::must_stage(data, gpu::Path::host_only)) return call.forward();
   log_staged(call.name, data.size());
   const auto relay = std::make_shared<StagedPartitions>(call, std::move(communicator), data, sends);
-  call.buf = pointer_to(address_of(call.buf) + relay->stage.distance());
+  call.buf = pointer_to(relay->stage.host().offset);
+  call.per_partition = data.size() / call.partitions;
+  call.type = MPI_BYTE;
   return relay->run(call);
 }
 

@@ -120,8 +120,7 @@ bool Operation::test(Completion completion) {
 void Operation::finish_real_call(const MPI_Status& status) {
   try {
     const bool got_nothing = is_real_request_cancelled_.exchange(false) && was_cancelled(status);
-    if (shadows.bytes() > 0) shadows.start_store(got_nothing ? 0 : bytes_in(status));
-    shadows.wait();
+    if (shadows.bytes() > 0) shadows.store(got_nothing ? 0 : bytes_in(status));
     real_call_completed(status);
   } catch (const Failure& failure) {
     const Lock lock;

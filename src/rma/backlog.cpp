@@ -1,12 +1,34 @@
 #include "rma/backlog.hpp"
 
 #include "mpi/quirks.hpp"
-#include "rma/window.hpp"
+#include "progress/async.hpp"
 
 namespace sluice::rma {
 
+void Backlog::make_room_to_stage(Count bytes) const {
+  // A target at a time: MPICH 4.0's flush of all returns before the data has moved. Another thread
+  // may be about to unlock any other than this call's.
+  const auto next_target = [&]() -> std::optional<int> {
+    const Lock lock;
+    for (const StagedOrigin& origin : window_of(target_.window).staged) {
+      if (origin.target == target_.rank || !program_is_threaded()) return origin.target;
+    }
+    return std::nullopt;
+  };
+  while (is_passive_ && !gpu::pool_has_room_for(bytes)) {
+    const std::optional<int> rank = next_target();
+    if (!rank) return;
+    flush(*rank);
+  }
+}
+
 void Backlog::after_chunk(bool is_last) {
   constexpr Count kBytesPerFlush = 16 * kMiB;
+  if (!staged.empty()) {
+    const Lock lock;
+    StagedOrigins& all = window_of(target_.window).staged;
+    all.splice(all.end(), staged);
+  }
   if (is_passive_ && copied_bytes_ >= kBytesPerFlush) flush();
   // The MPI holds on to the types of a chunk until the target has answered it.
   views.remove_if(
@@ -17,9 +39,13 @@ void Backlog::after_chunk(bool is_last) {
   views.clear();
 }
 
+void Backlog::flush(int rank) const {
+  complete_operations(target_.window, rank,
+                      [&] { return real::Win_flush_local(rank, target_.window); });
+}
+
 void Backlog::flush() {
-  complete_operations(target_.window, target_.rank,
-                      [&] { return real::Win_flush_local(target_.rank, target_.window); });
+  flush(target_.rank);
   copied_bytes_ = 0;
   views.clear();
 }

@@ -49,10 +49,12 @@ auto greatest_on(MPI_Comm comm, std::array<std::int64_t, Length> values) {
 }
 
 // A CUDA-aware MPI may still refuse device memory for a window, and says so only when it is tried.
-enum Memory { on_host, on_device, on_trial };
+// Managed memory needs nothing but the GPU limit.
+enum Memory { on_host, managed, on_device, on_trial };
 
 Memory kind_of(const void* base, Count size) {
-  if (!is_device_only(base, size)) return on_host;
+  if (size == 0 || !gpu::is_device_address(address_of(base))) return on_host;
+  if (!is_device_only(base, size)) return managed;
   return gpu::stages(gpu::Path::host_only) && !gpu::stages(gpu::Path::ordinary) ? on_trial
                                                                                 : on_device;
 }
@@ -143,7 +145,7 @@ int create(Call<args::WinCreate> call) {
     if (own == on_trial) replace_by_mirror(call, *window);
     pass_on(call.forward());
   }
-  if (any != on_host) {
+  if (any >= on_device) {
     // No rank goes on before it has heard all the others.
     progress_until_locked([&] { return window->is_heard(); });
     greatest_on<1>(call.comm, {});

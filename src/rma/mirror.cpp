@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
+#include <vector>
 
 #include "gpu/copy.hpp"
 
@@ -14,12 +16,18 @@ void Mirror::refresh() const {
 void Mirror::write_back() const {
   char* const mask = static_cast<char*>(pointer_to(region_.host + region_.size));
   char* const end = mask + region_.size;
-  gpu::Copies copies;
+  std::vector<Block> written;
+  const auto store = [&] {
+    gpu::copy_now(sequence(std::exchange(written, {})),
+                  gpu::HostSide::shifted_by(region_.host - region_.device),
+                  gpu::Direction::to_device);
+  };
   // Runs of one length at one distance make a single 2D copy.
   gpu::Rectangle rows{};
   const auto copy_rows = [&] {
-    copies.start_shifted(repeat(bytes_at(rows.device, rows.width), rows.height, rows.device_pitch),
-                         region_.host - region_.device, gpu::Direction::to_device);
+    constexpr std::size_t kBlocksAtOnce = 1024;
+    written.push_back(repeat(bytes_at(rows.device, rows.width), rows.height, rows.device_pitch));
+    if (written.size() == kBlocksAtOnce) store();
   };
   for (char* run = mask; (run = static_cast<char*>(std::memchr(run, kWritten, end - run)));) {
     const Count address = region_.device + (run - mask);
@@ -34,7 +42,7 @@ void Mirror::write_back() const {
     }
   }
   copy_rows();
-  copies.wait();
+  store();
 }
 
 }  // namespace sluice::rma

@@ -1,7 +1,5 @@
 #include "rma/origin.hpp"
 
-#include "rma/window.hpp"
-
 namespace sluice::rma {
 
 Origin::Origin(const void* buffer, Count count, MPI_Datatype type, Access its_access,
@@ -21,14 +19,15 @@ const View& Origin::lend(Chunks::Range range, const Target& target, Backlog& bac
   if (is_staged || !typed.is_dense() || !target.data.typed.is_dense())
     backlog.add_copy(part.size());
   if (!is_staged || part.count == 0) return backlog.views.emplace_back(part);
-  const bool needs_layout = target.leaves == Leaves::elements;
-  gpu::Stage stage =
-      needs_layout ? gpu::Stage::shadow(slice(bytes, range.first, last)) : gpu::Stage::packed(part);
-  part = needs_layout ? shifted(part, stage.distance()) : stage.host();
+  // The elements are all of one type. Packed, they are an array of it, unless it has padding.
+  const Block leaf = first_leaf(part);
+  const bool is_padded = leaf.size() != leaf.item->leaf_extent;
+  const Block data = slice(bytes, range.first, last);
+  gpu::Stage stage = is_padded ? gpu::Stage::shadow(data) : gpu::Stage::packed(data);
+  part = is_padded ? shifted(part, stage.distance())
+                   : Block{stage.host().offset, part.size() / leaf.size(), leaf.size(), leaf.item};
   if (access == Access::read) stage.fetch();
-  const Lock lock;
-  window_of(target.window)
-      .staged.push_back({target.rank, std::move(stage), access == Access::write});
+  backlog.staged.push_back({target.rank, std::move(stage), access == Access::write});
   return backlog.views.emplace_back(part);
 }
 

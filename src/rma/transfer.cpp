@@ -69,6 +69,9 @@ int Transfer::run(Count bytes, const Issue& issue) {
   Count issued = 0;
   for (Chunks::Range range{0, 0}; range.last < bytes;) {
     range = target_.chunk_from(range.last, bytes, most, limits_);
+    if (const Count staged = std::ranges::count_if(origins_, &Origin::is_staged); staged > 0) {
+      backlog_.make_room_to_stage(staged * (range.last - range.first));
+    }
     const MPI_Aint displacement = target_.describe(range, backlog_.views);
     pass_on(issue(range, displacement, backlog_.views.back()));
     Meter::count(range.last - range.first);

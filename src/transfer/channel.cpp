@@ -69,6 +69,7 @@ void Channel::listen() {
 }
 
 void Channel::stop_reading() {
+  loopback_.unlink();
   reader_.reset();
   inboxes_.clear();
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "gpu/foreign.hpp"
 #include "progress/scheduler.hpp"
 #include "settings/limits.hpp"
 #include "transfer/inbox.hpp"
@@ -79,6 +80,7 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   void handle(const Letter& letter, int sender);
 
   Handlers handlers_;
+  gpu::Loopback loopback_{comm, kLoopbackTag, limits.chunk(Work::transfer, true)};
   std::unordered_map<int, Outbox> outboxes_;
   std::unordered_map<int, Inbox> inboxes_;
   std::optional<Task> reader_;

@@ -15,7 +15,8 @@ namespace sluice {
 inline constexpr int kNoticeTag = 0;
 inline constexpr int kDescriptorTag = 1;
 inline constexpr int kBridgeTag = 2;
-inline constexpr int kFirstChunkTag = 3;
+inline constexpr int kLoopbackTag = 3;
+inline constexpr int kFirstChunkTag = 4;
 
 // What the receiver asks for. Transfers with one envelope keep their order.
 struct Envelope {

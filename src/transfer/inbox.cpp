@@ -10,8 +10,9 @@ namespace {
 
 class ChunkReceiver {
  public:
-  ChunkReceiver(const Wire& wire, const Descriptor& descriptor, Block room)
+  ChunkReceiver(const Wire& wire, const Descriptor& descriptor, Block room, const Unsent* unsent)
       : wire_(wire),
+        unsent_(unsent),
         tag_(wire.tag_of(descriptor.serial)),
         room_(std::move(room)),
         window_(descriptor, !room_.is_dense() || room_.size() < descriptor.bytes ||
@@ -20,32 +21,53 @@ class ChunkReceiver {
   // Does all that needs no waiting.
   void advance() {
     while (!posted.empty() && posted.front().request.done()) take_in(posted.front());
-    for (; !storing.empty() && storing.front().stage.is_settled(); storing.pop_front()) {
+    for (; !storing.empty() && is_stored(storing.front()); storing.pop_front()) {
       attempt(failure, [&] { storing.front().stage.wait(); });
     }
-    while (window_.has_room(posted.size()) && (storing.empty() || !gpu::pool_is_overdrawn()))
+    // The other end may receive nothing until its send is through, so held chunks stop no others.
+    while (window_.has_room(posted.size()) &&
+           (storing.empty() || storing.front().is_held || !gpu::pool_is_overdrawn())) {
       post(window_.next());
+    }
   }
 
   struct Arrival : Chunk {
     using Chunk::Chunk;
 
-    // For one that overflows the room. Open MPI may overrun a receive that it has to truncate.
-    Scratch overflow;
-    Block part_that_fits;
+    Scratch overflow;  // Open MPI may overrun a receive that it has to truncate.
+    Count room_after = 0;
+    bool is_held = false;  // Until what it replaces has been sent.
   };
+
+  bool is_stored(Arrival& chunk) {
+    if (chunk.is_held && unsent_->lies_within_last(chunk.room_after)) {
+      chunk.is_held = false;
+      attempt(failure, [&] { chunk.stage.start_store(); });
+    }
+    return !chunk.is_held && chunk.stage.is_settled();
+  }
 
   std::list<Arrival> posted;
   std::list<Arrival> storing;  // Into the GPU.
   std::exception_ptr failure;
+
+  // The chunk in which the room ends, and the part of the room that it is for.
+  Scratch cut_chunk;
+  Block cut_room;
 
  private:
   void post(Chunks::Range range) {
     Arrival& chunk =
         posted.emplace_back(wire_, slice(room_, range.first, std::min(range.last, room_.size())));
     if (range.last > room_.size()) {
-      chunk.overflow = Scratch(range.last - range.first);
-      chunk.part_that_fits = std::exchange(chunk.data, chunk.overflow.block());
+      Scratch& overflow = chunk.data.count != 0 ? cut_chunk : chunk.overflow;
+      overflow = Scratch(range.last - range.first);
+      if (chunk.data.count != 0) cut_room = chunk.data;
+      chunk.data = overflow.block();
+    } else if (unsent_ != nullptr) {
+      chunk.stage = gpu::Stage::replacing(chunk.data);
+      chunk.room_after = room_.size() - range.last;
+      chunk.is_held = true;
     } else {
       chunk.stage_if_needed(wire_);
     }
@@ -61,30 +83,35 @@ class ChunkReceiver {
         throw Failure{MPI_ERR_OTHER,
                       "the sender could not copy the data out of its GPU, and has said why."};
       }
-      if (chunk.part_that_fits.count != 0) gpu::unpack(chunk.overflow.data(), chunk.part_that_fits);
-      chunk.stage.start_store();
+      if (!chunk.is_held) chunk.stage.start_store();
     });
     storing.splice(storing.end(), posted, posted.begin());
   }
 
   const Wire& wire_;
+  const Unsent* unsent_;
   int tag_;
   Block room_;
   ChunkWindow window_;
 };
 
-}  // namespace
-
-Task Offer::receive(Block room) {
-  if (!is_started_) return receive_chunks(std::move(room));
-  return [](Offer& self, Block its_room) -> Task {
-    while (self.is_linked()) co_await self.drained.next();
-    gpu::unpack(self.copy_.data(),
-                slice(its_room, 0, std::min(its_room.size(), self.descriptor.bytes)));
-  }(*this, std::move(room));
+Task store_front_of(const Scratch& copy, Block room, const Unsent* unsent) {
+  if (unsent != nullptr) co_await all_sent(*unsent);
+  const Count bytes = std::min(copy.block().size(), room.size());
+  co_await gpu::copying(slice(copy.block(), 0, bytes), slice(room, 0, bytes));
 }
 
-Task Offer::receive_chunks(Block room) {
+}  // namespace
+
+Task Offer::receive(Block room, const Unsent* unsent) {
+  if (!is_started_) return receive_chunks(std::move(room), unsent);
+  return [](Offer& self, Block its_room, const Unsent* its_unsent) -> Task {
+    while (self.is_linked()) co_await self.drained.next();
+    co_await store_front_of(self.copy_, std::move(its_room), its_unsent);
+  }(*this, std::move(room), unsent);
+}
+
+Task Offer::receive_chunks(Block room, const Unsent* unsent) {
   is_started_ = true;
   // Also when the task fails or is abandoned.
   const auto release_tag = [](Offer* offer) {
@@ -92,7 +119,7 @@ Task Offer::receive_chunks(Block room) {
     offer->drained.raise();
   };
   const std::unique_ptr<Offer, decltype(release_tag)> holds_tag(this);
-  ChunkReceiver chunks(wire_, descriptor, std::move(room));
+  ChunkReceiver chunks(wire_, descriptor, std::move(room), unsent);
   for (chunks.advance(); !chunks.posted.empty() || !chunks.storing.empty(); chunks.advance()) {
     if (chunks.storing.empty()) {
       co_await chunks.posted.front().request.completion();
@@ -100,11 +127,14 @@ Task Offer::receive_chunks(Block room) {
     }
     if (!chunks.posted.empty()) chunks.posted.front().request.watch();
     co_await Until([&] {
-      return chunks.storing.front().stage.is_settled() ||
+      return chunks.is_stored(chunks.storing.front()) ||
              (!chunks.posted.empty() && chunks.posted.front().request.done());
     });
   }
   if (chunks.failure) std::rethrow_exception(chunks.failure);
+  if (chunks.cut_room.count != 0) {
+    co_await store_front_of(chunks.cut_chunk, chunks.cut_room, unsent);
+  }
 }
 
 Task Offer::drain(std::shared_ptr<Offer> self) {

@@ -9,6 +9,7 @@
 #include "datatype/layout.hpp"
 #include "progress/scheduler.hpp"
 #include "transfer/descriptor.hpp"
+#include "transfer/unsent.hpp"
 
 namespace sluice {
 
@@ -19,7 +20,7 @@ class Offer : public Link, public std::enable_shared_from_this<Offer> {
       : descriptor(its_descriptor), wire_(wire), lifetime_(lifetime) {}
 
   // What does not fit is dropped.
-  Task receive(Block room);
+  Task receive(Block room, const Unsent* unsent = nullptr);
 
   // Takes the data off the sender's hands: for good, or into a copy from which receive() serves it.
   void discard();
@@ -32,7 +33,7 @@ class Offer : public Link, public std::enable_shared_from_this<Offer> {
   Signal drained;  // Its chunks have left the MPI, and their tag is free.
 
  private:
-  Task receive_chunks(Block room);
+  Task receive_chunks(Block room, const Unsent* unsent = nullptr);
   static Task drain(std::shared_ptr<Offer> self);
 
   const Wire& wire_;

@@ -40,6 +40,7 @@ class ChunkSender {
     for (; !sent.empty() && sent.front().request.done(); sent.pop_front()) {
       check(sent.front().request.error());
       Meter::count(sent.front().data.size());
+      if (unsent != nullptr) unsent->tail -= sent.front().data.size();
     }
     while (window_.has_room(fetching.size() + sent.size())) {
       const auto [first, last] = window_.next();
@@ -56,6 +57,7 @@ class ChunkSender {
   std::list<Chunk> fetching;  // From the GPU.
   std::list<Chunk> sent;
   std::exception_ptr failure;
+  Unsent* unsent = nullptr;
 
  private:
   void post_fetched() {
@@ -129,7 +131,7 @@ void Outbox::admit() {
   }
 }
 
-Task Outbox::send(Descriptor descriptor, Block data, Pending* head) {
+Task Outbox::send(Descriptor descriptor, Block data, Pending* head, Unsent* unsent) {
   const bool is_on_device = gpu::is_on_device(data);
   const bool is_staged = is_on_device && gpu::stages(gpu::Path::ordinary);
   descriptor.bytes = data.size();
@@ -149,6 +151,7 @@ Task Outbox::send(Descriptor descriptor, Block data, Pending* head) {
   announcement.watch();
   const bool is_copied = is_staged || !data.is_dense();
   ChunkSender chunks(wire_, descriptor, std::move(data), is_copied);
+  chunks.unsent = unsent;
   const bool follows_head = head != nullptr && requests_are_scarce();
   if (!follows_head) chunks.advance();
   co_await announcement.completion();

@@ -5,6 +5,7 @@
 #include "datatype/layout.hpp"
 #include "progress/scheduler.hpp"
 #include "transfer/descriptor.hpp"
+#include "transfer/unsent.hpp"
 
 namespace sluice {
 
@@ -13,7 +14,7 @@ class Outbox : Immovable {
   explicit Outbox(const Wire& wire) : wire_(wire) {}
 
   // Takes a descriptor with its envelope, head and error. Ends when the data is no longer needed.
-  Task send(Descriptor descriptor, Block data, Pending* head = nullptr);
+  Task send(Descriptor descriptor, Block data, Pending* head = nullptr, Unsent* unsent = nullptr);
 
   [[nodiscard]] bool is_empty() const { return open_.empty() && queued_.empty(); }
 

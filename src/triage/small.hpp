@@ -12,7 +12,7 @@ namespace sluice::gpu {
 // With a basic type the data starts at the pointer. Any other takes a closer look.
 inline bool may_be_on_device(const void* buffer, MPI_Datatype type) {
   return buffer != MPI_IN_PLACE &&
-         (BasicSizes::of(type) < 0 || is_device_address(address_of(buffer)));
+         (BasicSizes::of(type) < 0 || CallBuffer::is_on_device(address_of(buffer)));
 }
 
 template <class Args>

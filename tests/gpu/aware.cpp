@@ -3,6 +3,8 @@
 // there it passes the device address on, and the MPI underneath crashes.
 //
 //   AWARE_CEILING     the most bytes that a call may move to or from device memory; 32 KiB if unset
+//   AWARE_KINDS       if set, the CUDA query says no, and communicators list these kinds of memory
+//   AWARE_NO_HOLES    if set, every collective takes device memory
 //   AWARE_NO_WINDOWS  if set, device memory for a window is an error, as on Open MPI 5
 //   AWARE_VERSION     what MPI_Get_library_version says
 #include <dlfcn.h>
@@ -31,6 +33,8 @@ std::map<MPI_Win, std::vector<int>> ranks_on_device;
 bool has(std::string_view name, std::string_view part) {
   return name.find(part) != std::string_view::npos;
 }
+
+bool has_holes() { return std::getenv("AWARE_NO_HOLES") == nullptr; }
 
 bool is_predefined(MPI_Op op) {
   const std::array all{MPI_SUM, MPI_PROD, MPI_MIN,  MPI_MAX, MPI_MINLOC, MPI_MAXLOC,
@@ -61,16 +65,16 @@ std::vector<int> buffers_of(const Call& call) {
   if (is_between_two(name)) {
     return has(name, "endrecv") && !has(name, "replace") ? std::vector{0, 5} : std::vector{0};
   }
-  if (name.starts_with('I') || has(name, "_init")) {
+  if (has_holes() && (name.starts_with('I') || has(name, "_init"))) {
     return {};
   }
   if (has(name, "educe") || has(name, "can")) {
-    if (!is_predefined(call.get<MPI_Op>(4))) {
+    if (has_holes() && !is_predefined(call.get<MPI_Op>(4))) {
       return {};
     }
     return ignores_result(call) ? std::vector{0} : std::vector{0, 1};
   }
-  if (has(name, "Bcast")) {
+  if (has(name, "cast")) {
     return {0};
   }
   return {0, has(name, "catterv") || has(name, "toallv") || has(name, "toallw") ? 4 : 3};
@@ -164,7 +168,13 @@ extern "C" {
 std::int64_t transport_overlaps() { return transport::overlaps; }
 
 int query_cuda_support() __asm__("MPIX_Query_cuda_support");
-int query_cuda_support() { return 1; }
+int query_cuda_support() { return std::getenv("AWARE_KINDS") == nullptr ? 1 : 0; }
+
+int PMPI_Comm_get_info(MPI_Comm comm, MPI_Info* info) {
+  const int result = NEXT(MPI_Comm_get_info)(comm, info);
+  const char* const kinds = std::getenv("AWARE_KINDS");
+  return kinds != nullptr ? PMPI_Info_set(*info, "mpi_memory_alloc_kinds", kinds) : result;
+}
 
 int PMPI_Get_library_version(char* version, int* length) {
   const char* const played = std::getenv("AWARE_VERSION");
@@ -173,6 +183,13 @@ int PMPI_Get_library_version(char* version, int* length) {
   }
   *length = std::snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "%s", played);
   return MPI_SUCCESS;
+}
+
+// The tests work out their results with this. Sluice's own calls have a host buffer, and crash.
+int PMPI_Reduce_local(const void* in, void* inout, int count, MPI_Datatype type, MPI_Op op) {
+  const bool is_served = !transport::has_holes() && standin_owns(in) && standin_owns(inout);
+  return NEXT(MPI_Reduce_local)(is_served ? translated(in) : in,
+                                is_served ? translated(inout) : inout, count, type, op);
 }
 
 int PMPI_Win_create(void* base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm,

@@ -45,10 +45,11 @@ class Gpu:
     environment: dict
     cwd: Path
     test: pytest.Item
+    driver: str = "libcuda.so.1"
 
     def link(self, *archives) -> Path:
         # By soname and with no run path, so that the environment chooses the driver.
-        return self.mpi.link(*archives, flags=[f"-L{self.standin_folder}", "-l:libcuda.so.1"])
+        return self.mpi.link(*archives, flags=[f"-L{self.standin_folder}", f"-l:{self.driver}"])
 
     @property
     def program(self) -> Path:

@@ -61,18 +61,22 @@ TEST_CASE("memory of no context leaves an unused primary context asleep", "[own]
 TEST_CASE("a graph capture survives a transfer", "[contexts]") {
   const Comm world;
   const Current current;
-  Buffer buffer(pattern(world.rank, kMiB));
-  CUstream stream = nullptr;
-  CUgraph graph = nullptr;
-  CU(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  MPI_Bcast(SPAN(buffer), 0, world);
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
-  CU(cuThreadExchangeStreamCaptureMode(&mode));
-  REQUIRE(mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
-  CU(cuStreamEndCapture(stream, &graph));
-  CU(cuStreamDestroy(stream));
-  buffer.expect({pattern(0, kMiB)});
+  CUstream own = nullptr;
+  CU(cuStreamCreate(&own, CU_STREAM_NON_BLOCKING));
+  for (CUstream stream : {own, CU_STREAM_PER_THREAD}) {
+    for (const Count size : {kMiB, 9 * kMiB}) {
+      Buffer buffer(pattern(world.rank, size));
+      CUgraph graph = nullptr;
+      CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+      MPI_Bcast(SPAN(buffer), 0, world);
+      CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+      CU(cuThreadExchangeStreamCaptureMode(&mode));
+      REQUIRE(mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
+      CU(cuStreamEndCapture(stream, &graph));
+      buffer.expect({pattern(0, size)});
+    }
+  }
+  CU(cuStreamDestroy(own));
 }
 
 TEST_CASE("a device reset between messages, and before Finalize", "[reset]") {

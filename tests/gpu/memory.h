@@ -28,6 +28,14 @@ class Current {
   ~Current() { cuCtxPopCurrent(nullptr); }
 };
 
+// One of the stand-in's counters, since this was made.
+struct Tally {
+  const char* name;
+  Count before = standin_count(name);
+
+  [[nodiscard]] Count since() const { return standin_count(name) - before; }
+};
+
 std::string next_kind();
 
 // Its stores and loads wait for no other stream, and so hide no copy that Sluice left unfinished.

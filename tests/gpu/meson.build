@@ -9,6 +9,7 @@ foreach abi, compile_args : abi_compile_args
   static_library(
     'gpu-' + abi,
     'contexts.cpp',
+    'footprint.cpp',
     'memory.cpp',
     'staging.cpp',
     'strictness.cpp',

@@ -7,14 +7,6 @@
 
 namespace {
 
-// The calls of one driver function since this was made.
-struct Tally {
-  const char* name;
-  Count before = standin_count(name);
-
-  [[nodiscard]] Count since() const { return standin_count(name) - before; }
-};
-
 void pass_round(const Layout& layout) {
   const Comm world;
   Buffer out(layout, pattern(world.rank, layout.bytes()));
@@ -54,6 +46,37 @@ TEST_CASE("a small message in host memory costs one query a buffer, and no copy"
   REQUIRE(received == world.previous());
   REQUIRE(queries.since() <= 2);
   REQUIRE(pushes.since() == 0);
+}
+
+TEST_CASE("a small message in device memory costs eight calls at each end", "[counted]") {
+  const Comm world;
+  for (int round = 0; round < 3; ++round) {
+    Buffer buffer(pattern(world.rank, 8));
+    const Tally calls{"calls"};
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (world.rank == 1) {
+      MPI_Recv(SPAN(buffer), 0, 0, world, MPI_STATUS_IGNORE);
+    } else {
+      call(round == 1 ? "Send" : "Isend", buffer.arguments() + Arguments{1, 0, world, &request});
+      wait_for(request);
+    }
+    REQUIRE((round == 0 || calls.since() <= 8));  // The first may pin the pool.
+    buffer.expect({pattern(0, 8)});
+  }
+}
+
+TEST_CASE("Isend asks only where its buffer is", "[direct]") {
+  const Comm world;
+  Buffer out(pattern(world.rank, kMiB));
+  Buffer in(kMiB);
+  const Tally calls{"calls"};
+  const Tally queries{"cuPointerGetAttributes"};
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Isend(SPAN(out), world.next(), 0, world, &request);
+  MPI_Recv(SPAN(in), world.previous(), 0, world, MPI_STATUS_IGNORE);
+  wait_for(request);
+  REQUIRE(calls.since() == queries.since());
+  in.expect({pattern(world.previous(), kMiB)});
 }
 
 TEST_CASE("a file access that is larger than a slab of the pool", "[file]") {
@@ -115,7 +138,7 @@ TEST_CASE("a failure of the driver is returned, and the next call works", "[fail
   const Layout layout = strided(10, 4, 8);
   Buffer out(pattern(1, layout.bytes()));
   Buffer in(layout);
-  for (const char* name : {"cuCtxPushCurrent_v2", "cuStreamCreate", "cuMemcpyAsync",
+  for (const char* name : {"cuCtxPushCurrent_v2", "cuStreamIsCapturing", "cuMemcpyAsync",
                            "cuMemcpy2DAsync_v2", "cuStreamSynchronize"}) {
     step(name);
     standin_fail(name, 0, CUDA_ERROR_UNKNOWN);
@@ -153,12 +176,15 @@ TEST_CASE("a send whose copy fails midway fails at both ends", "[failures]") {
   const Comm comm = Comm::duplicate();
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
   Buffer buffer(pattern(0, 20 * kMiB));
-  if (comm.rank == 0) {
-    standin_fail("cuMemcpyAsync", 2, CUDA_ERROR_UNKNOWN);
+  for (const char* name : {"cuMemcpyAsync", "cuEventCreate", "cuEventRecord", "cuEventQuery"}) {
+    step(name);
+    if (comm.rank == 0) {
+      standin_fail(name, 2, CUDA_ERROR_UNKNOWN);
+    }
+    const int result = comm.rank == 0 ? MPI_Send(SPAN(buffer), 1, 0, comm)
+                                      : MPI_Recv(SPAN(buffer), 0, 0, comm, MPI_STATUS_IGNORE);
+    REQUIRE(error_class(result) == MPI_ERR_OTHER);
   }
-  const int result = comm.rank == 0 ? MPI_Send(SPAN(buffer), 1, 0, comm)
-                                    : MPI_Recv(SPAN(buffer), 0, 0, comm, MPI_STATUS_IGNORE);
-  REQUIRE(error_class(result) == MPI_ERR_OTHER);
   exchange_with_all(comm);
 }
 

@@ -60,6 +60,26 @@ def test_direct_does_not_stage_even_those(gpu):
     gpu.fails("Iallreduce", SEGFAULT, aware=True, env=UNLIMITED_MPI | {"SLUICE_GPU": "direct"})
 
 
+def test_direct_leaves_the_programs_streams_alone(gpu):
+    result = gpu.passes("[direct]", aware=True, env=LIMITED | {"SLUICE_GPU": "direct"})
+    assert result.largest == 32 * KIB
+
+
+def test_a_window_in_managed_memory_is_bounded(gpu):
+    result = gpu.passes("[locks]", aware=True, memory="managed", env=LIMITED)
+    assert result.traffic["MPI_Put"].largest == 32 * KIB
+
+
+@pytest.mark.parametrize(
+    ("kinds", "staged"), [("mpi,system,cuda:device", False), ("mpi,cuda:host,rocm", True)]
+)
+def test_an_mpi_may_list_cuda_among_its_kinds_of_memory(gpu, mpi, kinds, staged):
+    if "MPI_Info_get_string" not in mpi.symbols:
+        pytest.skip("this MPI is older than the kinds of memory")
+    env = UNLIMITED_MPI | {"AWARE_KINDS": kinds, "SLUICE_LOG": "on"}
+    assert bool(staged_calls(gpu.run("Send", aware=True, env=env).check())) == staged
+
+
 def test_stage_gives_the_mpi_no_device_memory(gpu):
     gpu.passes("[common]", aware=True, env={"AWARE_CEILING": "0", "SLUICE_GPU": "stage"})
 
@@ -116,6 +136,11 @@ def test_rma_follows_mvapichs_own_limit(gpu, env, chunk):
 
 def test_mvapichs_limit_leaves_messages_alone(gpu):
     assert gpu.passes("Send", aware=True, env=MVAPICH | UNLIMITED_MPI).largest > 9 * MIB
+
+
+def test_mvapich_plus_has_no_such_limit(gpu):
+    env = UNLIMITED_MPI | {"AWARE_VERSION": "MVAPICH Version: 4.0", "MVP_ENABLE_GPU": "1"}
+    assert gpu.passes("Put", aware=True, env=env).largest == 4 * MIB
 
 
 def test_mvapichs_variables_mean_nothing_to_another_mpi(gpu):

@@ -51,7 +51,9 @@ def test_staging_beyond_the_pool_is_explained_once_and_the_cure_works(run):
 
 
 @pytest.mark.usefixtures("standin_only")
-def test_a_program_that_names_the_driver_expects_to_stage_where_there_is_one(run, naming_the_driver):
+def test_a_program_that_names_the_driver_expects_to_stage_where_there_is_one(
+    run, naming_the_driver
+):
     assert limit_of(run("late", linked=naming_the_driver, env=REPORT)) == STAGING_LIMIT
     if not any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg")):
         elsewhere = run("absent", linked=naming_the_driver, env=REPORT | {"LD_LIBRARY_PATH": ""})

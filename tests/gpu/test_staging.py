@@ -58,6 +58,15 @@ def test_mirrored_windows(gpu, memory, ranks, settings):
     gpu.passes("[windows],[mirrors]", ranks, memory=memory, env=STAGE | settings)
 
 
+def test_sendrecv_replace_does_not_wait_for_room_in_the_pool(gpu):
+    gpu.passes("[replace]", env=STAGE | {"SLUICE_GPU_POOL": "4MiB"})
+
+
+@pytest.mark.parametrize("sluice", [False, True])
+def test_a_window_in_managed_memory_works_under_locks(gpu, sluice):
+    gpu.passes("[locks]", memory="managed", sluice=sluice)
+
+
 def test_passive_target_on_a_mirror_is_explained(gpu):
     result = gpu.run("[passive]", env=STAGE).check()
     assert re.search("MPI_Put.*GPU memory.*fence", " ".join(result.sluice_lines))
@@ -86,6 +95,12 @@ class TestOnTheStandIn:
     def test_few_copies_and_queries(self, gpu):
         gpu.passes("[counted]")
 
+    def test_staging_costs_the_bytes_and_not_the_span(self, gpu):
+        gpu.passes("[sparse]", env=STAGE | {"SLUICE_GPU_POOL": "1MiB"})
+
+    def test_sendrecv_replace_keeps_to_the_pool(self, gpu):
+        gpu.passes("[swap]", env=STAGE)
+
     def test_strides_above_the_largest_pitch(self, gpu):
         gpu.passes("strided Bcast", env={"STANDIN_MAX_PITCH": "1023"})
 
@@ -106,7 +121,7 @@ class TestOnTheStandIn:
 
     def test_an_error_names_the_cuda_call(self, gpu):
         said = " ".join(gpu.run("[failures]").check().sluice_lines)
-        for call in ("cuCtxPushCurrent", "cuStreamCreate", "cuMemcpyAsync", "cuMemcpy2DAsync"):
+        for call in ("cuCtxPushCurrent", "cuEventRecord", "cuMemcpyAsync", "cuMemcpy2DAsync"):
             assert re.search(f"{call}(_v2)? failed with CUDA_ERROR_UNKNOWN", said)
 
     def test_host_buffers_outlive_the_gpu(self, gpu):

@@ -119,13 +119,32 @@ TEST_CASE("an address that comes back as another kind of memory", "[staging]") {
   }
 }
 
-TEST_CASE("a send follows the program's copy on the default stream", "[staging]") {
+TEST_CASE("a send follows the program's copy on either default stream", "[staging]") {
   const Comm world;
   const Current current;
-  const auto memory = allocate(kMiB, "device");
-  CU(cuMemcpyHtoD(on_device(memory->address), pattern(world.rank, kMiB).data(), kMiB));
-  Stream received(kMiB, '\0');
-  MPI_Sendrecv(memory->address, kMiB, MPI_BYTE, world.next(), 0, received.data(), kMiB, MPI_BYTE,
-               world.previous(), 0, world, MPI_STATUS_IGNORE);
-  expect_bytes(received, pattern(world.previous(), kMiB));
+  for (CUstream stream : {CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}) {
+    for (const Count size : {Count{8}, 9 * kMiB}) {
+      step(stream == CU_STREAM_LEGACY ? "legacy" : "per-thread", size);
+      const auto memory = allocate(size, "device");
+      const Stream sent = pattern(world.rank, size);
+      Stream received(size, '\0');
+      CU(cuMemcpyHtoDAsync(on_device(memory->address), sent.data(), size, stream));
+      MPI_Sendrecv(memory->address, size, MPI_BYTE, world.next(), 0, received.data(), size,
+                   MPI_BYTE, world.previous(), 0, world, MPI_STATUS_IGNORE);
+      expect_bytes(received, pattern(world.previous(), size));
+    }
+  }
+}
+
+TEST_CASE("Sendrecv_replace with a rank that receives only when it has sent", "[replace]") {
+  const Comm world;
+  constexpr Count kSize = 30 * kMiB;
+  Buffer buffer(pattern(world.rank, kSize));
+  if (world.rank == 0) {
+    MPI_Sendrecv_replace(SPAN(buffer), 1, 0, 1, 0, world, MPI_STATUS_IGNORE);
+  } else {
+    MPI_Ssend(SPAN(buffer), 0, 0, world);
+    MPI_Recv(SPAN(buffer), 0, 0, world, MPI_STATUS_IGNORE);
+  }
+  buffer.expect({pattern(1 - world.rank, kSize)});
 }

@@ -213,6 +213,30 @@ TEST_CASE("a passive-target epoch on a mirror is refused", "[passive]") {
   }
 }
 
+TEST_CASE("a window in managed memory works under locks", "[locks]") {
+  constexpr Count kInts = 25'000;
+  for (const bool dynamic : {false, true}) {
+    step(dynamic ? "dynamic" : "created");
+    const DeviceWindow window(4 * kInts, dynamic);
+    const Comm& world = window.world;
+    const Stream put = ints_of(world.rank, kInts);
+    const Stream added = ints_of(0, kInts);
+    Stream got(put.size(), '\0');
+    MPI_Barrier(world);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, world.next(), 0, window.handle);
+    MPI_Put(put.data(), kInts, MPI_INT, world.next(), window.at(0), kInts, MPI_INT, window.handle);
+    MPI_Win_flush(world.next(), window.handle);
+    MPI_Get_accumulate(added.data(), kInts, MPI_INT, got.data(), kInts, MPI_INT, world.next(),
+                       window.at(0), kInts, MPI_INT, MPI_SUM, window.handle);
+    MPI_Win_unlock(world.next(), window.handle);
+    expect_bytes(got, put);
+    MPI_Barrier(world);
+    MPI_Win_lock(MPI_LOCK_SHARED, world.rank, 0, window.handle);
+    expect_bytes(Stream(window.memory->address, put.size()), ints_of(world.previous() + 1, kInts));
+    MPI_Win_unlock(world.rank, window.handle);
+  }
+}
+
 TEST_CASE("accumulates to the first rank's device memory are refused", "[barred]") {
   for (const bool dynamic : {false, true}) {
     step(dynamic ? "dynamic" : "created");

@@ -1,0 +1,37 @@
+// The memory of a GPU that Sluice cannot ask about. Any address may be such memory, and so only the
+// MPI may touch the program's data.
+#pragma once
+
+#include "base/list.hpp"
+#include "datatype/layout.hpp"
+#include "progress/task.hpp"
+#include "real.hpp"
+
+namespace sluice::gpu {
+
+// Whether AMD's or Intel's runtime is loaded, or a CUDA driver that Sluice does not use.
+bool has_foreign_runtime();
+
+// Copies by messages from this rank to itself, which every GPU-aware MPI carries. Not all of them
+// take device memory in MPI_Pack. Each channel offers one, and the oldest serves.
+class Loopback : public Link {
+ public:
+  // Make it, and unlink it, under the Lock. Nothing else may use the tag on the communicator.
+  Loopback(MPI_Comm comm, int tag, Count chunk);
+
+  static Task copying(Block source, Block destination);
+
+  // Without the Lock.
+  static void copy(const Block& source, const Block& destination);
+
+ private:
+  struct Route {
+    MPI_Comm comm;
+    int tag;
+    Count chunk;
+  };
+
+  Route route_;
+};
+
+}  // namespace sluice::gpu
