@@ -13,6 +13,7 @@
 
 #include "find_mpi.hpp"
 #include "lookup.hpp"
+#include "network.hpp"
 #include "object.hpp"
 
 namespace sluice::front {
@@ -198,6 +199,13 @@ bool correct(const Stack& stack, std::size_t place) {
   return calls_substitute;
 }
 
+void watch_network(const Stack& stack, std::size_t place) {
+  const Scope scope(stack, [&](const Object& object) {
+    return object.place == place && may_open_network(object);
+  });
+  if (scope.object) watch_network_of(*scope.object);
+}
+
 // All that a process without MPI pays: one hash lookup in each library that it loads.
 bool has_mpi_or_stub() {
   static std::atomic<unsigned long long> loads_searched = 0;
@@ -229,6 +237,7 @@ bool correct_new_objects() {
   // Backwards, because an unloading moves objects forwards.
   for (std::size_t place = counts.now; place > census().first_place_after(loads);) {
     calls_substitute |= correct(stack, --place);
+    watch_network(stack, place);
   }
   loads_corrected = counts.ever;
   is_correcting = false;

@@ -113,6 +113,7 @@ engine_sources = [settings_header] + files(
   'lifecycle/calls.cpp',
   'lifecycle/communicators.cpp',
   'lifecycle/shutdown.cpp',
+  'mpi/ceiling.cpp',
   'mpi/failure.cpp',
   'mpi/library.cpp',
   'mpi/raise.cpp',

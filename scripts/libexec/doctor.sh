@@ -119,6 +119,7 @@ check_back_end() {
   name=$("$mpi_probe" version "$mpi" | tr -s '\t ' ' ')
   if [ -r "${library%/*}/sluice/$abi.so" ]; then
     fine "Back end: $abi, for $name"
+    check_network
   elif [ "$abi" = unknown ]; then
     problem "Back end: none can serve $mpi, so every call would be forwarded unsplit." \
       "use an MPI with the MPICH, Open MPI or standard ABI."
@@ -126,6 +127,20 @@ check_back_end() {
     problem "Back end: $abi, for $name, is not installed." \
       "build Sluice again with: meson setup build -Dmpicc=/path/to/this/mpicc"
   fi
+}
+
+# Starts the MPI alone under Sluice, whose log then tells which network it chose.
+check_network() {
+  if ! said=$(LD_PRELOAD=$library SLUICE_LOG=on SLUICE_REPORT=off \
+    timeout 30 "$mpi_probe" start "$mpi" 2>&1 </dev/null); then
+    note "Network: the MPI does not start here without its launcher; sluice --log names it in a job"
+    return
+  fi
+  account=$(printf '%s\n' "$said" | sed -n 's/^sluice: .*: \(the limit is \)/\1/p')
+  case $said in
+    *'carries at most'*) problem "Network: $account." "unset SLUICE_LIMIT, or lower it." ;;
+    *) fine "Network: ${account:-none that states a ceiling, so the limit is SLUICE_LIMIT or its default}" ;;
+  esac
 }
 
 # Cray MPICH moves GPU memory with a library of its own, which only some programs are linked to.

@@ -1,6 +1,7 @@
 // What the front and a back end call in each other.
 #pragma once
 
+#include "base/network.hpp"
 #include "base/record.hpp"
 
 #pragma GCC visibility push(default)
@@ -21,6 +22,9 @@ int sluice_hooks_python();
 
 // Back end: what the settings say of this program. Any back end can tell, even unbound.
 sluice::Wishes sluice_wishes();
+
+// Front: of the networks that the MPI has open, the one with the lowest ceiling.
+sluice::Network sluice_network();
 
 // Back end: binds to the MPI. Returns the name of a function that it cannot do without, or null.
 const char* sluice_bind();

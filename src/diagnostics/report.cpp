@@ -10,6 +10,7 @@
 #include "diagnostics/check.hpp"
 #include "log/log.hpp"
 #include "log/say.hpp"
+#include "mpi/ceiling.hpp"
 #include "transfer/route.hpp"
 
 namespace sluice {
@@ -78,12 +79,15 @@ void deliver_report(Channel& world) {
   if (world.rank != reporter && !is_own) return;
   if (is_own) tally = own;
 
+  const Count limit = only_checks ? lowest_limit.load() : world.limits.least_limit;
   const JobFacts job{hexadecimal(job_key()),
                      world.size,
-                     only_checks ? lowest_limit.load() : world.limits.least_limit,
+                     limit,
                      only_checks,
                      is_own ? text(world.rank) : text("0-", world.size - 1),
-                     ""};
+                     "",
+                     origin_of(limit, world.limits),
+                     network().name.data()};
   if (!path.empty()) {
     if (replace_file(path, tally.json(job))) return;
     say(text("cannot write the report to ", path, ": ", std::strerror(errno),

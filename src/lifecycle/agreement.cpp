@@ -13,6 +13,7 @@
 #include "file/pointer_guard.hpp"
 #include "gpu/policy.hpp"
 #include "log/say.hpp"
+#include "mpi/ceiling.hpp"
 #include "mpi/raise.hpp"
 #include "mpi/shape.hpp"
 #include "progress/async.hpp"
@@ -32,6 +33,7 @@ struct Terms {
   Count first_rank_with_warnings;
   Count first_rank_with_report;
   Count first_rank_that_checks;
+  Count first_rank_above_ceiling;
 };
 
 // The standard promises 32767. Only the world is sure to tell more.
@@ -46,8 +48,10 @@ int highest_tag_on(MPI_Comm comm, Lifetime lifetime) {
 Terms agree(MPI_Comm comm, int rank, Lifetime lifetime, bool is_world) {
   static std::atomic<bool> has_warned = false;
   const Configuration& own = configuration();
-  const bool warns = !has_warned.exchange(true) && !own.warnings.empty();
-  Terms terms{Limits::configured(gpu::outlook()),
+  const bool is_first = !has_warned.exchange(true);
+  const bool warns = is_first && !own.warnings.empty();
+  const Limits limits = Limits::configured(gpu::outlook(), network().ceiling);
+  Terms terms{limits,
               static_cast<Count>(random_key()),
               highest_tag_on(comm, lifetime),
               gpu::may_meet_device_memory() ? rank : kHuge,
@@ -55,12 +59,20 @@ Terms agree(MPI_Comm comm, int rank, Lifetime lifetime, bool is_world) {
               own.errors.empty() ? kHuge : rank,
               warns ? rank : kHuge,
               own.settings.report.empty() ? kHuge : rank,
-              own.settings.check || only_checks ? rank : kHuge};
+              own.settings.check || only_checks ? rank : kHuge,
+              limits.host_limit > network().ceiling ? rank : kHuge};
   check(real::Allreduce(MPI_IN_PLACE, &terms, sizeof terms / sizeof(Count), MPI_INT64_T, MPI_MIN,
                         comm));
   if (is_world) set_job(terms.id, Shape::of(comm).size);
   if (terms.first_rank_with_warnings == rank) say(own.warnings);
   if (terms.first_rank_with_errors == rank) say(own.errors);
+  if (is_first && terms.first_rank_above_ceiling == rank &&
+      terms.limits.host_limit > network().ceiling) {
+    say(warning_of_ceiling(terms.limits));
+  }
+  if (is_first && rank == 0 && own.settings.log && network().is_known()) {
+    say(account_of_limit(terms.limits));
+  }
   return terms;
 }
 

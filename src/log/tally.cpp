@@ -27,6 +27,12 @@ std::array<std::string, 4> cells_of(const Totals& totals) {
   return {text(totals.split), text(totals.staged), text(totals.repaired), text(totals.largest)};
 }
 
+std::string origin_of_limit(const JobFacts& job) {
+  if (job.network.empty()) return "";
+  return text("the limit is from ", job.limit_from,
+              job.limit_from.ends_with(job.network) ? "" : "; the network is " + job.network, "\n");
+}
+
 // The length of the UTF-8 sequence at the start, or zero if it is not a valid one.
 std::size_t length_of_letter(std::string_view bytes) {
   const auto first = static_cast<unsigned char>(bytes[0]);
@@ -144,7 +150,7 @@ std::string Tally::table(const JobFacts& job) const {
               is_partial ? text("written after ", job.cut_short_by,
                                 ", with the calls of these ranks: ", job.counted_ranks, "\n")
                          : "",
-              table_of_changes(), table_of_sizes());
+              origin_of_limit(job), table_of_changes(), table_of_sizes());
 }
 
 std::string Tally::json(const JobFacts& job) const {
@@ -155,7 +161,10 @@ std::string Tally::json(const JobFacts& job) const {
            ",\n  \"check\": ", job.only_checked ? "true" : "false",
            ",\n  \"partial\": ", is_partial ? "true" : "false",
            ",\n  \"written_after\": ", json_string(is_partial ? job.cut_short_by : "MPI_Finalize"),
-           ",\n  \"counted_ranks\": ", json_string(job.counted_ranks), ",\n  \"calls\": [");
+           ",\n  \"counted_ranks\": ", json_string(job.counted_ranks),
+           ",\n  \"limit_from\": ", json_string(job.limit_from),
+           ",\n  \"network\": ", job.network.empty() ? "null" : json_string(job.network),
+           ",\n  \"calls\": [");
   const auto separator = [&lines] { return lines.back() == '[' ? "\n" : ",\n"; };
   for (const auto& [call, sites] : calls_) {
     if (sum_of(sites).changed() == 0) continue;

@@ -31,6 +31,8 @@ struct JobFacts {
   bool only_checked = false;
   std::string counted_ranks;  // As "0-3,7".
   std::string cut_short_by;   // Empty if the report is complete.
+  std::string limit_from;
+  std::string network;  // Empty if it is not known.
 };
 
 class Tally {

@@ -4,6 +4,7 @@
 //   mpi-probe size|duration TEXT   prints it in bytes or milliseconds
 //   mpi-probe cuda                 prints the driver's version and its number of GPUs
 //   mpi-probe abi|version|cuda-aware LIBRARY
+//   mpi-probe start LIBRARY        starts the MPI and ends it
 //   mpi-probe climb LIBRARY OPERATION host|device FIRST LAST MILLISECONDS   (one rank of a job)
 #include <dlfcn.h>
 
@@ -88,6 +89,7 @@ int run(const Arguments& arguments) {
   if (is("abi", 2)) return answer(abi());
   if (is("version", 2)) return answer(version());
   if (is("cuda-aware", 2)) return answer(cuda_awareness());
+  if (is("start", 2)) return call("PMPI_Init", nullptr, nullptr) != 0 || call("PMPI_Finalize") != 0;
   if (is("climb", 7)) return climb(arguments);
   std::fputs("mpi-probe is run by `sluice probe` and `sluice doctor`.\n", stderr);
   return EXIT_FAILURE;

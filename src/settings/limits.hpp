@@ -42,29 +42,36 @@ struct Limits {
 
   Count chunk_setting = kHuge;
 
-  static Limits configured(const GpuOutlook& outlook = {}) {
+  // SLUICE_LIMIT, if it is set. It then wins over the network's ceiling.
+  Count given_limit = kHuge;
+
+  static Limits configured(const GpuOutlook& outlook = {}, Count ceiling = kHuge) {
     const Settings& given = settings();
     const auto or_huge = [](Size size) { return size != 0 ? size : kHuge; };
     const Count gpu = given.gpu == Settings::Gpu::off ? kHuge : or_huge(given.gpu_limit);
+    const bool is_given = configuration().given.contains("SLUICE_LIMIT");
+    const Count wanted = std::min<Count>(given.limit, INT_MAX);
     const Count host =
-        std::min<Count>({given.limit, INT_MAX, outlook.has_foreign_runtime ? gpu : kHuge});
+        std::min({wanted, is_given ? kHuge : ceiling, outlook.has_foreign_runtime ? gpu : kHuge});
     return {.host_limit = host,
             .gpu_limit = gpu,
             .shared_limit = outlook.can_stage ? host : std::min(host, gpu),
             .least_limit = std::min({host, gpu, outlook.expects_to_stage ? kStagingLimit : kHuge}),
-            .chunk_setting = or_huge(given.chunk)};
+            .chunk_setting = or_huge(given.chunk),
+            .given_limit = is_given ? wanted : kHuge};
   }
 
   [[nodiscard]] Limits within(const Limits& other) const {
-    return {std::min(host_limit, other.host_limit), std::min(gpu_limit, other.gpu_limit),
-            std::min(shared_limit, other.shared_limit), std::min(least_limit, other.least_limit),
-            std::min(chunk_setting, other.chunk_setting)};
+    return {std::min(host_limit, other.host_limit),       std::min(gpu_limit, other.gpu_limit),
+            std::min(shared_limit, other.shared_limit),   std::min(least_limit, other.least_limit),
+            std::min(chunk_setting, other.chunk_setting), std::min(given_limit, other.given_limit)};
   }
 
-  // Whether the user has asked for splitting, and so will put up with a few more messages.
+  // Whether the user has asked for splitting, and so will put up with a few more messages. A
+  // ceiling that Sluice found is no such request: a job below it must not notice Sluice.
   [[nodiscard]] bool are_lowered() const {
     static const Count default_limit = read_configuration(nullptr).settings.limit;
-    return std::min(host_limit, gpu_limit) < default_limit;
+    return std::min(given_limit, gpu_limit) < default_limit;
   }
 
   // The head of a split message has one of the few odd lengths just under the least limit, which

@@ -2,8 +2,10 @@
 foreach abi, compile_args : abi_compile_args
   static_library(
     'rescue-' + abi,
+    'ceiling.c',
     'files.c',
     'large_count.c',
+    'lower_ceiling.c',
     'oversized.c',
     'wrapped.c',
     large_count_header,
