@@ -21,6 +21,9 @@
 #include "rma/calls.hpp"
 #include "triage/small.hpp"
 #include "triage/weight.hpp"
+#include "wrapped/constructors.hpp"
+#include "wrapped/packing.hpp"
+#include "wrapped/sizes.hpp"
 
 namespace sluice {
 
@@ -122,11 +125,13 @@ template <class Args>
   const gpu::CallBuffer call_buffer;
   try {
     require_outputs(call);
-    if (kCannotPoll<Args> && call.form == Form::blocking && program_must_poll()) {
+    if (kCannotPoll<Args> && call.form == Form::blocking && !call.is_local && program_must_poll()) {
       poll_now_and_then();
       warn_if_stranded(call.name);
     }
-    if ((has_fast_path && needs_no_engine(call)) || is_only_checked(call)) return call.forward();
+    const bool may_need_repair = has_negative(call) && !explain_if_offset(call);
+    if (!may_need_repair && ((has_fast_path && needs_no_engine(call)) || is_only_checked(call)))
+      return call.forward();
     const InEngine in_engine(call.name);
     return engine(call);
   } catch (const Unsplittable& reason) {

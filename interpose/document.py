@@ -14,10 +14,11 @@ GROUPS = {
     "collective": "Collectives",
     "rma": "One-sided",
     "file": "Files",
-    "large_count": "Large counts in calls that move no data",
+    "local": "Datatypes, packing and sizes",
+    "large_count": "Large counts in other calls that move no data",
     "request": "Requests, and objects that they may need",
     "lifecycle": "Communicators, start and end",
-    "": "Forwarded as they are, and exported because they may wait",
+    "": "Forwarded as they are, and exported because they may wait or take a file offset",
 }
 
 OPENING = """\

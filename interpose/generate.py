@@ -47,6 +47,10 @@ def args_header() -> Iterator[str]:
     for family in {family.struct: family for family in FAMILIES}.values():
         members = " ".join(f"{param.kind.engine} {param.name};" for param in family.params)
         yield f"struct {family.struct} {{ {members} }};"
+        naturals = [f"call.{param.name}" for param in family.params if param.is_natural]
+        yield f"inline bool has_negative([[maybe_unused]] const {family.struct}& call) {{"
+        yield f"  return ({' | '.join(naturals) or '0'}) < 0;"
+        yield "}"
         nulls = [f"is_missing(call.{param.name})" for param in family.params if param.is_output]
         yield f"inline bool lacks_output([[maybe_unused]] const {family.struct}& call) {{"
         yield f"  return {' || '.join(nulls) or 'false'};"
@@ -92,6 +96,7 @@ def entry(function: Function) -> Iterator[str]:
     names = ", ".join(param.name for param in function.params)
     support = f"support(real::{name}, real::{function.plain_name})"
     extra = "".join(f", .{param.name} = {param.name}" for param in function.extra)
+    extra += ", .is_local = true" * family.is_local
     info = f'{{.name = "MPI_{name}", .form = Form::{function.form}, .support = {support}{extra}}}'
     engine, fast = (family.engine, family.fast) if family.engine else ("forward_as_it_is", "always")
     result = "p2p::noting_truncation" if family.receives and function.form == "blocking" else ""
@@ -104,12 +109,16 @@ def entry(function: Function) -> Iterator[str]:
     # Every rank must number its persistent collectives, small ones too.
     if fast and function.form != "planned":
         present = f"real::{name} && " if function.optional else ""
-        # Those that only supply a missing call are local, and have no engine where the MPI has them.
-        is_local = family.fast == "always"
         choice = f"Form::{function.form}, {str(function.noted != 0).lower()}"
-        passes = "true" if is_local else f"passes_tripwire<{choice}>({arguments})"
-        yield f"  if ({present}{passes} && {fast}({arguments})) [[likely]]"
-        yield f"    return {result}(real::{name}({names}));"
+        tests = ["!has_negative"] * any(param.is_natural for param in family.params)
+        tests += [f"passes_tripwire<{choice}>"] * (not family.is_local) + [fast]
+        condition = " && ".join(f"{test}({arguments})" for test in tests)
+        yield f"  if ({present}{condition}) [[likely]] {{"
+        yield f"    const int error = {result}(real::{name}({names}));"
+        if family.recheck:
+            yield f"    if (error != MPI_SUCCESS || !{family.recheck}({arguments}))"
+        yield "    return error;"
+        yield "  }"
     yield f"  return engine_{name}({names});"
     yield "}"
 

@@ -24,6 +24,10 @@ def array_kind(plain: str, wide: str) -> Kind:
     return Kind(plain, wide, "IntArray", "IntArray({name})", "{name}.as<{type}>()")
 
 
+def counter_kind(plain: str) -> Kind:
+    return Kind(plain, "MPI_Count*", "Counter", "Counter({name})", "{name}.as<{type}>()")
+
+
 KINDS = {
     "in": Kind("const void*", "const void*", "void*", "const_cast<void*>({name})"),
     "count": Kind("int", "MPI_Count", "Count", to_mpi="saturate<{type}>({name})"),
@@ -32,6 +36,10 @@ KINDS = {
     "displs": array_kind("const int*", "const MPI_Aint*"),
     "status": Kind("MPI_Status*", "MPI_Status*", "MPI_Status*"),
     "aints": array_kind("const MPI_Aint*", "const MPI_Aint*"),
+    "offsets": array_kind("const MPI_Aint*", "const MPI_Count*"),
+    "aint": Kind("MPI_Aint", "MPI_Count", "Count"),
+    "counter": counter_kind("int*"),
+    "aint_counter": counter_kind("MPI_Aint*"),
 }
 
 # The parameters that each form adds. They are members of CallInfo.
@@ -49,6 +57,7 @@ class Param:
     kind: Kind
     name: str
     is_output: bool = False
+    is_natural: bool = False
 
     def type(self, wide: bool) -> str:
         return self.kind.wide if wide else self.kind.plain
@@ -63,6 +72,8 @@ class Family:
     engine: str | None
     fast: str | None
     receives: bool
+    recheck: str | None
+    is_local: bool
     functions: list[Function] = field(default_factory=list)
 
 
@@ -113,9 +124,9 @@ class Use:
 
 
 def parse_param(text: str) -> Param:
-    spelling, name = text.removeprefix("out ").rsplit(" ", 1)
+    spelling, name = text.removeprefix("out ").removeprefix("natural ").rsplit(" ", 1)
     kind = KINDS.get(spelling, Kind(spelling, spelling, spelling))
-    return Param(kind, name, text.startswith("out ") or spelling == "status")
+    return Param(kind, name, text.startswith("out ") or spelling == "status", text.startswith("natural "))
 
 
 def parse_params(text: str) -> list[Param]:
@@ -134,7 +145,7 @@ def read_family(table: configparser.ConfigParser, section: str) -> Family:
     keys = inherited_keys(table, section)
     params = parse_params(keys["params"])
     receives = bool(keys.get("receives"))
-    family = Family(keys["struct"], params, keys.get("engine"), keys.get("fast"), receives)
+    family = Family(keys["struct"], params, keys.get("engine"), keys.get("fast"), receives, keys.get("recheck"), "local" in keys)
     has_wide_form = any(param.kind.plain != param.kind.wide for param in family.params)
     for form, added in FORMS.items():
         has_status = form == "blocking" and "status" in keys

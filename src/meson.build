@@ -81,6 +81,7 @@ engine_sources = [settings_header] + files(
   'datatype/large_count.cpp',
   'datatype/large_types.cpp',
   'datatype/size.cpp',
+  'datatype/stand_in.cpp',
   'datatype/view.cpp',
   'diagnostics/check.cpp',
   'diagnostics/crash.cpp',
@@ -149,5 +150,8 @@ engine_sources = [settings_header] + files(
   'transfer/inbox.cpp',
   'transfer/outbox.cpp',
   'transfer/route.cpp',
+  'wrapped/constructors.cpp',
+  'wrapped/packing.cpp',
   'wrapped/repair.cpp',
+  'wrapped/sizes.cpp',
 )

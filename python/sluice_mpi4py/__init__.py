@@ -5,6 +5,9 @@ them. Whatever fits in an int travels exactly as mpi4py sends it.
 """
 
 # The upper-case methods come first, because the others are built on them.
-from . import buffers, collectives, messages, reductions, requests
+from . import buffers, large_counts
 
-__all__ = ["buffers", "collectives", "messages", "reductions", "requests"]
+# isort: split
+from . import collectives, messages, reductions, requests
+
+__all__ = ["buffers", "collectives", "large_counts", "messages", "reductions", "requests"]

@@ -1,4 +1,4 @@
-"""Lets the upper-case point-to-point calls and broadcasts take a count that overflows an int."""
+"""Lets the upper-case point-to-point calls take a count that overflows an int."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _BLOCK = 1 << 30
 _METHODS = {
     MPI.Comm: (
         "Send Ssend Bsend Rsend Isend Issend Ibsend Irsend Recv Irecv Sendrecv Sendrecv_replace "
-        "Send_init Ssend_init Bsend_init Rsend_init Recv_init Bcast Ibcast"
+        "Send_init Ssend_init Bsend_init Rsend_init Recv_init"
     ),
     MPI.Message: "Recv Irecv",
 }

@@ -4,31 +4,22 @@ from __future__ import annotations
 
 from array import array
 from itertools import accumulate
-from typing import Any, Iterable
+from typing import Any, Iterable, NamedTuple
 
-from mpi4py import MPI
 from mpi4py.MPI import BYTE, INT, Comm, Topocomm
 
-from . import wire
-from .irregular import Side, exchange
+from . import ranks, wire
 from .patching import method_of
 
-_TOPOLOGIES = {MPI.CART: MPI.Cartcomm, MPI.GRAPH: MPI.Graphcomm, MPI.DIST_GRAPH: MPI.Distgraphcomm}
 
+class Side(NamedTuple):
+    """What one rank sends or receives: one piece, or with `sizes`, a piece for each peer."""
 
-def _peers(comm: Comm) -> int:
-    return MPI.Intercomm(comm).Get_remote_size() if Comm.Is_inter(comm) else Comm.Get_size(comm)
+    data: Any
+    sizes: list[int] | None = None
 
-
-def _degrees(comm: Comm) -> tuple[int, int]:
-    return _TOPOLOGIES[Comm.Get_topology(comm)](comm).degrees
-
-
-def _roles(comm: Comm, root: int) -> tuple[bool, bool]:
-    """Whether this rank is the root, and whether it is one of the root's peers."""
-    if Comm.Is_inter(comm):
-        return root == MPI.ROOT, root not in (MPI.ROOT, MPI.PROC_NULL)
-    return root == Comm.Get_rank(comm), True
+    def spec(self) -> list[Any]:
+        return [self.data, self.sizes, BYTE]
 
 
 def _pack_each(objects: Iterable[Any] | None, peers: int) -> Side:
@@ -57,13 +48,13 @@ def _collect(calls: tuple[Any, Any], comm: Comm, send: Side, senders: int, *root
     with wire.lock(comm, regular.__name__.lower()):
         sizes = _announce(regular, comm, send, senders, *root)
         receive = Side(wire.allocate(sum(sizes)), sizes)
-        exchange(irregular, comm, send, receive, *root)
+        irregular(comm, send.spec(), receive.spec(), *root)
     return _unpack_each(receive)
 
 
 @method_of(Comm)
 def bcast(self: Comm, obj: Any, root: int = 0) -> Any:
-    is_root, is_peer = _roles(self, root)
+    is_root, is_peer = ranks.roles(self, root)
     data = wire.pack(obj) if is_root else b""
     count = wire.announce([len(data)])
     with wire.lock(self, "bcast"):
@@ -76,41 +67,41 @@ def bcast(self: Comm, obj: Any, root: int = 0) -> Any:
 
 @method_of(Comm)
 def gather(self: Comm, sendobj: Any, root: int = 0) -> list[Any] | None:
-    is_root, is_peer = _roles(self, root)
+    is_root, is_peer = ranks.roles(self, root)
     send = Side(wire.pack(sendobj) if is_peer else b"")
-    objects = _collect((Comm.Gather, Comm.Gatherv), self, send, _peers(self) * is_root, root)
+    objects = _collect((Comm.Gather, Comm.Gatherv), self, send, ranks.peers(self) * is_root, root)
     return objects if is_root else None
 
 
 @method_of(Comm)
 def scatter(self: Comm, sendobj: Iterable[Any] | None, root: int = 0) -> Any:
-    is_root, _ = _roles(self, root)
-    send = _pack_each(sendobj, _peers(self)) if is_root else Side(b"", [])
+    is_root, _ = ranks.roles(self, root)
+    send = _pack_each(sendobj, ranks.peers(self)) if is_root else Side(b"", [])
     with wire.lock(self, "scatter"):
         receive = Side(wire.allocate(*_announce(Comm.Scatter, self, send, 1, root)))
-        exchange(Comm.Scatterv, self, send, receive, root)
+        Comm.Scatterv(self, send.spec(), receive.spec(), root)
     return wire.unpack(receive.data)
 
 
 @method_of(Comm)
 def allgather(self: Comm, sendobj: Any) -> list[Any]:
-    return _collect((Comm.Allgather, Comm.Allgatherv), self, Side(wire.pack(sendobj)), _peers(self))
+    return _collect((Comm.Allgather, Comm.Allgatherv), self, Side(wire.pack(sendobj)), ranks.peers(self))
 
 
 @method_of(Comm)
 def alltoall(self: Comm, sendobj: Iterable[Any] | None) -> list[Any]:
-    peers = _peers(self)
+    peers = ranks.peers(self)
     return _collect((Comm.Alltoall, Comm.Alltoallv), self, _pack_each(sendobj, peers), peers)
 
 
 @method_of(Topocomm)
 def neighbor_allgather(self: Topocomm, sendobj: Any) -> list[Any]:
     calls = Topocomm.Neighbor_allgather, Topocomm.Neighbor_allgatherv
-    return _collect(calls, self, Side(wire.pack(sendobj)), _degrees(self)[0])
+    return _collect(calls, self, Side(wire.pack(sendobj)), ranks.degrees(self)[0])
 
 
 @method_of(Topocomm)
 def neighbor_alltoall(self: Topocomm, sendobj: Iterable[Any] | None) -> list[Any]:
-    sources, destinations = _degrees(self)
+    sources, destinations = ranks.degrees(self)
     calls = Topocomm.Neighbor_alltoall, Topocomm.Neighbor_alltoallv
     return _collect(calls, self, _pack_each(sendobj, destinations), sources)

@@ -2,11 +2,13 @@ modules = [
   '__init__',
   'buffers',
   'collectives',
-  'irregular',
+  'large_counts',
   'messages',
   'patching',
+  'ranks',
   'reductions',
   'requests',
+  'specs',
   'wire',
 ]
 foreach module : modules

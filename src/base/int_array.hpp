@@ -45,6 +45,47 @@ class IntArray {
   const void* wide_ = nullptr;
 };
 
+// One count that a call reads or writes through a pointer.
+class Counter {
+ public:
+  explicit Counter(int* value) : narrow_(value) {}
+
+  template <class Wide>
+  explicit Counter(Wide* value) : wide_(value) {
+    static_assert(sizeof(Wide) == sizeof(Count));
+  }
+
+  [[nodiscard]] bool is_null() const { return narrow_ == nullptr && wide_ == nullptr; }
+  [[nodiscard]] bool is_int() const { return narrow_ != nullptr; }
+
+  [[nodiscard]] Count get() const {
+    return is_int() ? *narrow_ : IntArray(static_cast<const Count*>(wide_))[0];
+  }
+
+  // An int wraps.
+  void set(Count value) const {
+    if (is_int()) {
+      *narrow_ = static_cast<int>(value);
+    } else {
+      std::memcpy(wide_, &value, sizeof value);
+    }
+  }
+
+  // Null unless the value exists in that width.
+  template <class Pointer>
+  [[nodiscard]] Pointer as() const {
+    if constexpr (std::is_same_v<Pointer, int*>) {
+      return narrow_;
+    } else {
+      return static_cast<Pointer>(wide_);
+    }
+  }
+
+ private:
+  int* narrow_ = nullptr;
+  void* wide_ = nullptr;
+};
+
 // Values that fit an int, kept in both widths so that any form of a call can take them.
 class OwnedInts {
  public:

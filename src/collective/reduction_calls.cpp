@@ -31,6 +31,7 @@ Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
               !(receives && call.recvbuf == MPI_IN_PLACE) &&
               !(sends && receives && call.sendbuf == call.recvbuf),
           MPI_ERR_BUFFER);
+  repair.uses(call.type);
   repair.uses(sent, Access::read);
   repair.uses(received, Access::write);
   repair.approve();

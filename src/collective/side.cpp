@@ -50,6 +50,7 @@ void Side::add_equal_pieces(void*& buffer, Count& count, MPI_Datatype& type,
   if (partners.empty()) return;
   const Count length = repair_->count(count);
   const Count bytes = checked_bytes(length, type);
+  if (bytes > 0) repair_->uses(type);
   const Count spacing = is_spaced && bytes > 0 ? length * extent_of(type) : 0;
   for (const Partner& partner : partners) {
     pieces.push_back({partner, length, std::ssize(pieces) * spacing, type, bytes});
@@ -71,6 +72,7 @@ void Side::add_varying_pieces(void*& buffer, IntArray& counts, IntArray& displac
     Piece& piece =
         pieces.emplace_back(Piece{partners[i], count, 0, type, checked_bytes(count, type)});
     if (piece.bytes == 0) continue;
+    repair_->uses(type);
     piece.offset = has_wrapped ? sum : displacements[i] * unit_;
     if (has_wrapped) sum += count * extent_of(type);
   }

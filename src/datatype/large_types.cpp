@@ -1,26 +1,16 @@
-// The large-count constructors of datatypes.
+#include "datatype/large_types.hpp"
+
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <optional>
+#include <map>
 
 #include "datatype/darray.hpp"
 #include "datatype/decode.hpp"
-#include "datatype/large_count.hpp"
-#include "datatype/size.hpp"
 #include "mpi/failure.hpp"
 
-namespace sluice::large_count {
+namespace sluice {
 namespace {
-
-template <class Integer>
-std::optional<std::vector<Integer>> converted(const MPI_Count* values, Count length) {
-  require(length >= 0, MPI_ERR_COUNT);
-  require(values != nullptr || length == 0, MPI_ERR_ARG);
-  const auto fits = [](MPI_Count value) { return std::in_range<Integer>(value); };
-  if (!std::all_of(values, values + length, fits)) return std::nullopt;
-  return std::vector<Integer>(values, values + length);
-}
 
 // A struct may be padded, which the constructor of `length` items that it stands for is not.
 MPI_Datatype unpadded(OwnedTypes& owned, MPI_Datatype whole, Count length, Count stride,
@@ -43,7 +33,7 @@ MPI_Datatype strided_type(OwnedTypes& owned, Count length, Count stride, MPI_Dat
   const auto run = [&](Count items) {
     return owned.make(real::Type_create_hvector, narrow(items), 1, stride, item);
   };
-  if (fit(length)) return run(length);
+  if (length <= INT_MAX) return run(length);
   constexpr Count kGroup = Count{1} << 30;
   const Count rest = length % kGroup;
   const std::array lengths{1, 1};
@@ -55,65 +45,41 @@ MPI_Datatype strided_type(OwnedTypes& owned, Count length, Count stride, MPI_Dat
   return unpadded(owned, whole, length, stride, item);
 }
 
-int hand_over(OwnedTypes& owned, MPI_Datatype type, MPI_Datatype* made) {
-  *made = owned.release(type);
-  return MPI_SUCCESS;
+MPI_Datatype build_strided(OwnedTypes& owned, const auto& call, Count stride) {
+  return strided_type(owned, call.length, stride, contiguous_type(owned, call.block, call.old));
 }
 
-int make_strided(const Call<args::TypeVector>& call, Count stride) {
-  require(call.length >= 0, MPI_ERR_COUNT);
-  OwnedTypes owned;
-  MPI_Datatype block = contiguous_type(owned, call.block, call.old);
-  return hand_over(owned, strided_type(owned, call.length, stride, block), call.made);
-}
-
-// Any list of blocks, with displacements in units of `unit` bytes.
-int make_list(const auto& call, Count unit, auto block_length, auto block_type) {
-  OwnedTypes owned;
+// An MPI merges neighbours of one type, so every other block gets a copy of its own.
+MPI_Datatype build_list(OwnedTypes& owned, const auto& call, const IntArray& places, Count unit) {
   std::vector<int> lengths;
   std::vector<MPI_Aint> offsets;
   std::vector<MPI_Datatype> types;
+  std::map<MPI_Datatype, MPI_Datatype> copies;
   for (Count i = 0; i < call.length; ++i) {
-    const Count length = block_length(i);
-    lengths.push_back(fit(length) ? narrow(length) : 1);
-    offsets.push_back(call.displacements[i] * unit);
-    types.push_back(fit(length) ? block_type(i) : contiguous_type(owned, length, block_type(i)));
+    Count length = block_at(call, i);
+    MPI_Datatype type = type_of_block(call, i);
+    if (length == 0) continue;
+    if (length > INT_MAX) {
+      type = contiguous_type(owned, std::exchange(length, 1), type);
+    } else if (!types.empty() && types.back() == type) {
+      if (!copies.contains(type)) copies[type] = owned.make(real::Type_contiguous, 1, type);
+      type = copies[type];
+    }
+    lengths.push_back(narrow(length));
+    offsets.push_back(places[i] * unit);
+    types.push_back(type);
   }
-  return real::Type_create_struct(narrow(call.length), lengths.data(), offsets.data(), types.data(),
-                                  call.made);
-}
-
-template <class Displacement>
-int make_indexed(const Call<args::TypeIndexed>& call, auto constructor) {
-  const auto blocks = converted<int>(call.blocks, call.length);
-  const auto displacements = converted<Displacement>(call.displacements, call.length);
-  if (blocks && displacements) {
-    return constructor(narrow(call.length), blocks->data(), displacements->data(), call.old,
-                       call.made);
-  }
-  return make_list(
-      call, std::is_same_v<Displacement, int> ? extent_of(call.old) : 1,
-      [&](Count i) { return call.blocks[i]; }, [&](Count) { return call.old; });
-}
-
-template <class Displacement>
-int make_indexed_block(const Call<args::TypeIndexedBlock>& call, auto constructor) {
-  const auto displacements = converted<Displacement>(call.displacements, call.length);
-  if (fit(call.block) && displacements) {
-    return constructor(narrow(call.length), narrow(call.block), displacements->data(), call.old,
-                       call.made);
-  }
-  return make_list(
-      call, std::is_same_v<Displacement, int> ? extent_of(call.old) : 1,
-      [&](Count) { return call.block; }, [&](Count) { return call.old; });
+  if (types.empty()) return owned.make(real::Type_contiguous, 0, MPI_BYTE);
+  return owned.make(real::Type_create_struct, narrow(std::ssize(types)), lengths.data(),
+                    offsets.data(), types.data());
 }
 
 }  // namespace
 
-// In the shape that mpi4py and BigMPI give it on these MPIs, as programs may decode it.
+// In the shape that mpi4py and BigMPI give it, as programs may decode it, if the MPI can size that.
 MPI_Datatype contiguous_type(OwnedTypes& owned, Count length, MPI_Datatype old) {
   require(length >= 0, MPI_ERR_COUNT);
-  if (fit(length)) return owned.make(real::Type_contiguous, narrow(length), old);
+  if (length <= INT_MAX) return owned.make(real::Type_contiguous, narrow(length), old);
   const Count rest = length % INT_MAX;
   const Count stride = extent_of(old);
   const std::array lengths{1, 1};
@@ -123,60 +89,53 @@ MPI_Datatype contiguous_type(OwnedTypes& owned, Count length, MPI_Datatype old) 
       owned.make(real::Type_contiguous, narrow(rest), old)};
   MPI_Datatype whole = owned.make(real::Type_create_struct, rest != 0 ? 2 : 1, lengths.data(),
                                   offsets.data(), types.data());
+  if (size_of(whole) != bytes_of(length, old)) return strided_type(owned, length, stride, old);
   return unpadded(owned, whole, length, stride, old);
 }
 
-int contiguous(Call<args::TypeContiguous> call) {
-  if (fit(call.length)) return real::Type_contiguous(narrow(call.length), call.old, call.made);
-  OwnedTypes owned;
-  return hand_over(owned, contiguous_type(owned, call.length, call.old), call.made);
-}
-
-int vector(Call<args::TypeVector> call) {
-  if (!fit(call.length, call.block, call.stride)) {
-    return make_strided(call, call.stride * extent_of(call.old));
+Count true_size(const args::TypeDarray& call) {
+  Count items = 1;
+  for (const Deal& deal : deals_for(call.rank, call.dimensions, call.sizes, call.distributions,
+                                    call.arguments, call.grid)) {
+    items = product_or_huge(items, deal.cycles * deal.length + deal.rest);
   }
-  return real::Type_vector(narrow(call.length), narrow(call.block), narrow(call.stride), call.old,
-                           call.made);
+  return bytes_of(items, call.old);
 }
 
-int hvector(Call<args::TypeVector> call) {
-  if (!fit(call.length, call.block)) return make_strided(call, call.stride);
-  return real::Type_create_hvector(narrow(call.length), narrow(call.block), call.stride, call.old,
-                                   call.made);
+MPI_Datatype build(OwnedTypes& owned, const args::TypeContiguous& call) {
+  return contiguous_type(owned, call.length, call.old);
 }
 
-int indexed(Call<args::TypeIndexed> call) { return make_indexed<int>(call, real::Type_indexed); }
-
-int hindexed(Call<args::TypeIndexed> call) {
-  return make_indexed<MPI_Aint>(call, real::Type_create_hindexed);
+MPI_Datatype build(OwnedTypes& owned, const args::TypeVector& call) {
+  return build_strided(owned, call, call.stride * extent_of(call.old));
 }
 
-int indexed_block(Call<args::TypeIndexedBlock> call) {
-  return make_indexed_block<int>(call, real::Type_create_indexed_block);
+MPI_Datatype build(OwnedTypes& owned, const args::TypeHvector& call) {
+  return build_strided(owned, call, call.byte_stride);
 }
 
-int hindexed_block(Call<args::TypeIndexedBlock> call) {
-  return make_indexed_block<MPI_Aint>(call, real::Type_create_hindexed_block);
+MPI_Datatype build(OwnedTypes& owned, const args::TypeIndexed& call) {
+  return build_list(owned, call, call.displacements, extent_of(call.old));
 }
 
-int structure(Call<args::TypeStruct> call) {
-  require(call.length >= 0, MPI_ERR_COUNT);
-  require(call.length == 0 || (call.blocks && call.displacements && call.types), MPI_ERR_ARG);
-  return make_list(
-      call, 1, [&](Count i) { return call.blocks[i]; }, [&](Count i) { return call.types[i]; });
+MPI_Datatype build(OwnedTypes& owned, const args::TypeHindexed& call) {
+  return build_list(owned, call, call.offsets, 1);
 }
 
-int subarray(Call<args::TypeSubarray> call) {
-  const auto sizes = converted<int>(call.sizes, call.dimensions);
-  const auto subsizes = converted<int>(call.subsizes, call.dimensions);
-  const auto starts = converted<int>(call.starts, call.dimensions);
-  if (sizes && subsizes && starts) {
-    return real::Type_create_subarray(call.dimensions, sizes->data(), subsizes->data(),
-                                      starts->data(), call.order, call.old, call.made);
-  }
+MPI_Datatype build(OwnedTypes& owned, const args::TypeIndexedBlock& call) {
+  return build_list(owned, call, call.displacements, extent_of(call.old));
+}
+
+MPI_Datatype build(OwnedTypes& owned, const args::TypeHindexedBlock& call) {
+  return build_list(owned, call, call.offsets, 1);
+}
+
+MPI_Datatype build(OwnedTypes& owned, const args::TypeStruct& call) {
+  return build_list(owned, call, call.offsets, 1);
+}
+
+MPI_Datatype build(OwnedTypes& owned, const args::TypeSubarray& call) {
   require(call.order == MPI_ORDER_C || call.order == MPI_ORDER_FORTRAN, MPI_ERR_ARG);
-  OwnedTypes owned;
   MPI_Datatype type = call.old;
   Count stride = extent_of(call.old);
   MPI_Aint offset = 0;
@@ -188,15 +147,10 @@ int subarray(Call<args::TypeSubarray> call) {
     stride *= call.sizes[i];
   }
   type = owned.make(real::Type_create_hindexed_block, 1, 1, &offset, type);
-  return real::Type_create_resized(type, 0, stride, call.made);
+  return owned.make(real::Type_create_resized, type, 0, stride);
 }
 
-int darray(Call<args::TypeDarray> call) {
-  if (const auto sizes = converted<int>(call.sizes, call.dimensions)) {
-    return real::Type_create_darray(call.processes, call.rank, call.dimensions, sizes->data(),
-                                    call.distributions, call.arguments, call.grid, call.order,
-                                    call.old, call.made);
-  }
+MPI_Datatype build(OwnedTypes& owned, const args::TypeDarray& call) {
   require(call.order == MPI_ORDER_C || call.order == MPI_ORDER_FORTRAN, MPI_ERR_ARG);
   require(call.rank >= 0 && call.rank < call.processes, MPI_ERR_RANK);
   for (int i = 0; i < call.dimensions; ++i) {
@@ -207,7 +161,6 @@ int darray(Call<args::TypeDarray> call) {
   }
   const auto deals = deals_for(call.rank, call.dimensions, call.sizes, call.distributions,
                                call.arguments, call.grid);
-  OwnedTypes owned;
   MPI_Datatype type = call.old;
   Count stride = extent_of(call.old);
   for (int step = 0; step < call.dimensions; ++step) {
@@ -221,11 +174,7 @@ int darray(Call<args::TypeDarray> call) {
     type = owned.make(real::Type_create_struct, 2, lengths.data(), offsets.data(), types.data());
     stride *= call.sizes[i];
   }
-  return real::Type_create_resized(type, 0, stride, call.made);
+  return owned.make(real::Type_create_resized, type, 0, stride);
 }
 
-int resized(Call<args::TypeResized> call) {
-  return real::Type_create_resized(call.old, call.lower_bound, call.extent, call.made);
-}
-
-}  // namespace sluice::large_count
+}  // namespace sluice

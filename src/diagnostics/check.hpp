@@ -13,8 +13,6 @@
 
 namespace sluice {
 
-inline std::atomic<bool> only_checks = false;
-
 // The limit of channels under a check, so that the calls which Sluice supplies stay whole.
 inline constexpr Count kNoLimit = kHuge / 2;
 

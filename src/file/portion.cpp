@@ -1,7 +1,7 @@
 #include "file/portion.hpp"
 
 #include "comm/channels.hpp"
-#include "datatype/large_count.hpp"
+#include "datatype/large_types.hpp"
 #include "file/position.hpp"
 #include "file/sharers.hpp"
 #include "log/say.hpp"
@@ -35,7 +35,7 @@ void add_shadow(gpu::Shadows& shadows, void*& buffer, const Block& data, Access 
 
 void fit_count(OwnedTypes& owned, Count& count, MPI_Datatype& type) {
   if (std::in_range<int>(count)) return;
-  type = large_count::contiguous_type(owned, std::exchange(count, 1), type);
+  type = contiguous_type(owned, std::exchange(count, 1), type);
   check(real::Type_commit(&type));
 }
 

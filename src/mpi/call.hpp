@@ -19,6 +19,7 @@ struct CallInfo {
   MPI_Status* status = MPI_STATUS_IGNORE;
   MPI_Info info = MPI_INFO_NULL;
   MPI_Request* request = nullptr;
+  bool is_local = false;
   bool exceeds_gpu_limit = false;  // Then even a CUDA-aware MPI must not get device memory.
 
   [[nodiscard]] bool is_persistent() const {

@@ -131,6 +131,7 @@ inline constexpr int MPI_MODE_RDONLY = 16;
 inline constexpr int MPI_MODE_SEQUENTIAL = 64;
 inline constexpr int MPI_MODE_WRONLY = 256;
 inline constexpr int MPI_MODE_NOSUCCEED = 16384;
+inline constexpr MPI_Offset MPI_DISPLACEMENT_CURRENT = -1;
 inline constexpr int MPI_SEEK_SET = 403;
 inline constexpr int MPI_WIN_BASE = 601;
 inline constexpr int MPI_WIN_SIZE = 603;

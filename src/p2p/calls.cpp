@@ -1,13 +1,13 @@
 #include "p2p/calls.hpp"
 
 #include "comm/channels.hpp"
-#include "datatype/large_count.hpp"
 #include "datatype/view.hpp"
 #include "mpi/status.hpp"
 #include "p2p/exchange.hpp"
 #include "progress/async.hpp"
 #include "request/relay.hpp"
 #include "wrapped/repair.hpp"
+#include "wrapped/sizes.hpp"
 
 namespace sluice::p2p {
 namespace {
@@ -144,12 +144,12 @@ int matched_receive(Call<args::Mrecv> call) {
 // The program may count on a detached buffer's messages to arrive without it.
 int detach_buffer(Call<args::BufferDetach> call) {
   await_buffered_sends();
-  return call.forward();
+  return local::detach_buffer(call);
 }
 
 int detach_buffer(Call<args::BufferDetachWide> call) {
   await_buffered_sends();
-  return call.support == Support::native ? call.forward() : large_count::detach_buffer(call);
+  return local::detach_buffer(call);
 }
 
 }  // namespace sluice::p2p

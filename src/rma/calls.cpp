@@ -1,6 +1,7 @@
 #include "rma/calls.hpp"
 
 #include <cstdlib>
+#include <optional>
 
 #include "mpi/failure.hpp"
 #include "mpi/quirks.hpp"
@@ -11,6 +12,31 @@
 namespace sluice::rma {
 namespace {
 
+// In a dynamic window a displacement is an address, and the datatype may hold the rest of it.
+void mend_target(const CallInfo& call, TargetArguments& target) {
+  if (target.count >= 0 && (target.displacement >= 0 || target.rank == MPI_PROC_NULL)) return;
+  std::optional<Window::Extent> extent;
+  bool is_dynamic = false;
+  {
+    const Lock lock;
+    const Window& window = window_of(target.window);
+    is_dynamic = window.is_dynamic;
+    if (target.rank >= 0 && target.rank < std::ssize(window.extents)) extent = window.extents[target.rank];
+  }
+  Repair repair(call);
+  target.count = repair.count(target.count);
+  if (is_dynamic || target.rank == MPI_PROC_NULL) return;
+  target.displacement = repair.natural("target displacement", target.displacement, MPI_ERR_ARG);
+  const Count start = extent ? product_or_huge(target.displacement, extent->unit) : kHuge;
+  if (start == kHuge || span_of(start, target.count, target.type).last > extent->size) {
+    throw Failure{MPI_ERR_RMA_RANGE,
+                  text("the target's displacement or count wrapped past 2^31, and the window of rank ",
+                       target.rank, " is too small for what was meant: ", target.count,
+                       " items at ", target.displacement, ".\nCompute its size in 64 bits.")};
+  }
+  repair.approve();
+}
+
 // Has split(transfer) make the call, unless it plainly needs nothing.
 template <class Args>
 int transfer_to(Call<Args> call, Leaves leaves, bool writes, auto split) {
@@ -19,8 +45,12 @@ int transfer_to(Call<Args> call, Leaves leaves, bool writes, auto split) {
   Count bytes = 0;
   if constexpr (requires { call.count; }) {
     bytes = weight(call);
-    target.count = Repair(call).count(call.target_count);
+    target.count = call.target_count;
     target.type = call.target_type;
+  }
+  mend_target(call, target);
+  call.target_disp = target.displacement;
+  if constexpr (requires { call.count; }) {
     if (call.target == MPI_PROC_NULL) {
       Repair(call).count(call.count);
       call.count = call.target_count = 0;

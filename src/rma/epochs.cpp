@@ -1,11 +1,13 @@
 // Makes and synchronises windows, which is when staged results and mirrors are brought up to date.
 #include <array>
+#include <climits>
 
 #include "comm/channels.hpp"
 #include "mpi/failure.hpp"
 #include "progress/async.hpp"
 #include "rma/calls.hpp"
 #include "rma/window.hpp"
+#include "wrapped/sizes.hpp"
 
 namespace sluice::rma {
 namespace {
@@ -73,6 +75,20 @@ Memory compare_notes(const auto& call, Window& window, Memory own) {
   return static_cast<Memory>(greatest[2]);
 }
 
+// For the guard on displacements that wrapped.
+void share_extents(const auto& call, Window& window) {
+  const auto communicator = recall(call.comm);
+  if (!communicator || !communicator->channel->may_unwrap) return;
+  if (greatest_on<1>(call.comm, {call.size})[0] <= INT_MAX) return;
+  const Window::Extent own{call.size, call.unit};
+  std::vector<Window::Extent> all(Shape::of(call.comm).size);
+  MPI_Request request = MPI_REQUEST_NULL;
+  pass_on(real::Iallgather(&own, 2, MPI_INT64_T, all.data(), 2, MPI_INT64_T, call.comm, &request));
+  pass_on(wait_with_progress(&request));
+  const Lock lock;
+  window.extents = std::move(all);
+}
+
 // These two make the call, and keep a failure from the program's error handler.
 bool is_accepted(Call<args::WinCreate> call) {
   pass_on(real::Comm_split(call.comm, 0, 0, &call.comm));
@@ -134,8 +150,10 @@ void for_each_mirror(MPI_Win handle, void (Mirror::*action)() const) {
 
 int create(Call<args::WinCreate> call) {
   if (call.support == Support::narrowed) narrow(call.unit);
+  call.size = local::size_at(call, call.base, call.size, "window's memory");
   std::unique_ptr<Window> window = window_over(call);
   require_listeners(*window, call.base, call.size);
+  share_extents(call, *window);
   const Memory own = kind_of(call.base, call.size);
   const Memory any = compare_notes(call, *window, own);
   if (needs_mirror(call.base, call.size)) replace_by_mirror(call, *window);
@@ -157,7 +175,9 @@ int create(Call<args::WinCreate> call) {
 
 int allocate(Call<args::WinAllocate> call) {
   if (call.support == Support::narrowed) narrow(call.unit);
+  call.size = local::size_to_allocate(call, call.size);
   pass_on(call.forward());
+  share_extents(call, locked_lookup(*call.made));
   compare_notes(call, locked_lookup(*call.made), on_host);
   return MPI_SUCCESS;
 }
@@ -177,6 +197,7 @@ int create_dynamic(Call<args::WinCreateDynamic> call) {
 
 // Origins name the device's address, and must know to turn it into the mirror's.
 int attach(Call<args::WinAttach> call) {
+  call.size = local::size_at(call, call.base, call.size, "window's memory");
   Window& window = locked_lookup(call.win);
   if (!window.is_dynamic) return call.forward();
   require_listeners(window, call.base, call.size);

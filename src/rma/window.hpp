@@ -62,6 +62,14 @@ class Window : Immovable {
   StagedOrigins take_staged(int target);
 
   Count unit = 0;  // Of displacements, if it is the same on every rank.
+
+  // Every rank's, if any is above 2 GiB and the job reads negative displacements as unsigned.
+  struct Extent {
+    Count size;
+    Count unit;
+  };
+  std::vector<Extent> extents;
+
   bool is_dynamic = false;
   bool has_device_memory = false;  // On any rank.
   std::uint64_t fences = 0;

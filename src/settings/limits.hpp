@@ -16,6 +16,9 @@ inline std::atomic<Count> threshold = INT_MAX;
 // The least limit that this process has agreed to, for those who cannot take the Lock.
 inline std::atomic<Count> lowest_limit = INT_MAX;
 
+// Whether the job runs under SLUICE_CHECK.
+inline std::atomic<bool> only_checks = false;
+
 // Device memory is staged in one piece up to here, with no overlap. This much fits the pool.
 inline constexpr Count kStagingLimit = 8 * kMiB;
 

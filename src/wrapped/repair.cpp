@@ -8,36 +8,53 @@
 #include "log/log.hpp"
 #include "log/say.hpp"
 #include "mpi/failure.hpp"
-#include "settings/settings.hpp"
+#include "settings/limits.hpp"
 #include "wrapped/displacements.hpp"
 
 namespace sluice {
 
-Count Repair::count(Count given) {
-  if (given >= 0) return given;
-  const bool could_have_wrapped = given >= INT_MIN;
-  if (could_have_wrapped && settings().unwrap == Settings::Unwrap::all) {
-    mended_ = "a count";
-    return given + kIntRange;
+namespace {
+
+std::string advice_on(Count negative, bool is_allowed) {
+  if (negative == MPI_UNDEFINED) {
+    return "That is MPI_UNDEFINED, which MPI_Get_count, MPI_Type_size and MPI_Pack_size give for "
+           "what overflows an int. Use their _c forms.";
   }
-  say_once(call_name_, "negative count",
-           text("negative count ", given, ". ",
-                could_have_wrapped
-                    ? text("If ", given + kIntRange,
-                           " was meant and wrapped in an int, set SLUICE_UNWRAP=all to read it so, "
-                           "or pass a 64-bit count to the call's _c form.")
-                    : "It is too low to have wrapped in an int: check how it is computed."),
-           Detail::backtrace);
-  throw Unsplittable{MPI_ERR_COUNT};
+  if (negative < INT_MIN) return "It is too low to have wrapped in an int: check how it is computed.";
+  if (is_allowed) return text("Without SLUICE_CHECK, Sluice would repair it to ", negative + kIntRange, ".");
+  return text("If ", negative + kIntRange,
+              " was meant and wrapped in an int, set SLUICE_UNWRAP=all to read it so, or keep it in "
+              "64 bits, with the call's _c form if it takes an int.");
 }
 
-void Repair::uses(Span span, Access access) {
-  if (span.last > span.first) buffers_.push_back({span, access});
+}  // namespace
+
+Count Repair::natural(const char* noun, Count given, int error) {
+  if (given >= 0) return given;
+  const bool is_allowed = settings().unwrap == Settings::Unwrap::all;
+  if (is_allowed && given >= INT_MIN && given != MPI_UNDEFINED && !only_checks) {
+    mended_ = text("a ", noun);
+    return given + kIntRange;
+  }
+  say_once(call_name_, "negative",
+           text("negative ", noun, " ", given, ". ", advice_on(given, is_allowed)),
+           Detail::backtrace);
+  throw Unsplittable{error};
+}
+
+void Repair::uses(Span span, Access access, const char* name) {
+  if (name == nullptr) name = access == Access::write ? "receive buffer" : "send buffer";
+  if (span.last > span.first) buffers_.push_back({span, access, name});
+}
+
+void Repair::uses(MPI_Datatype type) {
+  if (doubts_large_types_ && size_of(type) > INT_MAX) mended_ = "a datatype's count";
 }
 
 Count Repair::buffer(const void* start, Count given, MPI_Datatype type, Access access) {
   const Count length = count(given);
   require(bytes_of(length, type) != kHuge, MPI_ERR_COUNT);
+  uses(type);
   uses(span_of(address_of(start), length, type), access);
   return length;
 }
@@ -55,7 +72,7 @@ Count Repair::room_for(const Buffer& buffer) const {
 }
 
 void Repair::approve() const {
-  if (mended_ == nullptr) return;
+  if (!has_mended()) return;
   for (const Buffer& buffer : buffers_) {
     const Count needed = buffer.span.last - buffer.span.first;
     const Count room = room_for(buffer);
@@ -63,8 +80,7 @@ void Repair::approve() const {
     throw Failure{
         MPI_ERR_BUFFER,
         text(mended_, " wrapped past 2^31, and the ",
-             buffer.access == Access::write ? "receive" : "send",
-             " buffer is too small for what was meant: it needs ", needed,
+             buffer.name, " is too small for what was meant: it needs ", needed,
              " bytes and has at most ", room,
              ".\nIts size probably wrapped too: compute it in 64 bits. With mpi4py 3, start the "
              "job through `sluice`, or upgrade to mpi4py 4.")};
@@ -76,7 +92,7 @@ void Repair::approve() const {
 
 Count Repair::of(const CallInfo& call, const void* start, Count given, MPI_Datatype type,
                  Access access) {
-  if (given >= 0) return given;
+  if (given >= 0 && !(doubts_large_types_ && size_of(type) > INT_MAX)) return given;
   Repair repair(call);
   const Count length = repair.buffer(start, given, type, access);
   repair.approve();

@@ -49,3 +49,10 @@ def test_ranks_with_and_without_the_hook_understand_each_other(mpi):
     on_odd_ranks = 'SLUICE_PYTHON_HOOK=$((${OMPI_COMM_WORLD_RANK-$PMI_RANK} % 2)) exec "$@"'
     mixed = transcript(mpi, prefix=["sh", "-c", on_odd_ranks, "sh"], env=hook_environment(mpi))
     assert mixed == bare_transcript(mpi)
+
+
+def test_the_large_count_calls_read_their_arguments_as_mpi4py_does(mpi):
+    require_mpi4py(mpi, 3)
+    command = [mpi.python, "-m", "mpi4py", SCRIPT.with_name("upper_case.py")]
+    result = mpi.run(command, 3, env=hook_environment(mpi)).check()
+    assert "all 42 calls agree" in result.stdout and result.sluice_lines == [], result

@@ -108,7 +108,37 @@ def scatter():
     assert comm.scatter(arrays) == arrays[rank]
 
 
+def gatherv_at_a_displacement():
+    """Bare, the root raises and the other rank waits for ever."""
+    everything = np.zeros(ABOVE_INT + MIB, np.uint8)
+    spec = [everything, [MIB, MIB], [0, ABOVE_INT], MPI.BYTE] if rank == 0 else None
+    comm.Gatherv(pattern(MIB, rank), spec)
+    if rank == 0:
+        verify(everything[:MIB], 0)
+        verify(everything[ABOVE_INT:], 1)
+
+
+def scatterv_with_a_stride():
+    """Bare, the third displacement wraps inside mpi4py."""
+    stride = 1025 * MIB
+    everything, mine = np.zeros(2 * stride + MIB, np.uint8), np.zeros(MIB, np.uint8)
+    for i in range(3):
+        everything[i * stride :][:MIB] = pattern(MIB, i)
+    comm.Scatterv([everything, MIB, stride, MPI.BYTE], mine)
+    verify(mine, rank)
+
+
+def iallreduce_above_int():
+    data = pattern(ABOVE_INT, 1)
+    data &= 0x0F if rank == 0 else 0xF0
+    comm.Iallreduce(MPI.IN_PLACE, data, op=MPI.BOR).Wait()
+    verify(data, 1)
+
+
 SCENARIOS = {
+    "gatherv-at-a-displacement": gatherv_at_a_displacement,
+    "scatterv-with-a-stride": scatterv_with_a_stride,
+    "iallreduce-above-int": iallreduce_above_int,
     "buffers-of-201-mb": buffers_of_201_mb,
     "count-above-int": count_above_int,
     "send": send,

@@ -3,11 +3,13 @@ foreach abi, compile_args : abi_compile_args
   static_library(
     'rescue-' + abi,
     'ceiling.c',
+    'datatypes.c',
     'files.c',
     'large_count.c',
     'lower_ceiling.c',
     'oversized.c',
     'wrapped.c',
+    'wrapped_sizes.c',
     large_count_header,
     c_args: compile_args,
     include_directories: large_count_include,

@@ -46,6 +46,9 @@ def test_buffers_on_a_transport_that_hangs_above_64_mib(mpi):
         pytest.param("isend", 2, OVERFLOW, marks=pytest.mark.variant),
         pytest.param("bcast", 2, OVERFLOW, marks=pytest.mark.variant),
         ("count-above-int", 2, OVERFLOW),
+        ("gatherv-at-a-displacement", 2, OVERFLOW),
+        ("scatterv-with-a-stride", 3, ""),
+        pytest.param("iallreduce-above-int", 2, OVERFLOW, marks=pytest.mark.variant),
     ],
 )
 def test_the_hook_rescues_mpi4py_3(mpi, scenario, ranks, symptom):
