@@ -68,6 +68,18 @@ get_option('cuda').require(
 
 settings_table = files('src/settings/settings.ini')
 
+# Where launchers put a process's rank. One that another may start comes before that one.
+rank_variables = [
+  'OMPI_COMM_WORLD_RANK',
+  'MV2_COMM_WORLD_RANK',
+  'PMI_RANK',
+  'PMIX_RANK',
+  'PALS_RANKID',
+  'ALPS_APP_PE',
+  'FLUX_TASK_RANK',
+  'SLURM_PROCID',
+]
+
 subdir('python')
 subdir('src')
 subdir('interpose')

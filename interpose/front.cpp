@@ -28,7 +28,7 @@ Scrutiny wanted_scrutiny = Scrutiny::none;
 
 // The MPI cannot be asked, so that one rank speaks for the job; the launcher can.
 bool is_first_rank() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+  for (const char* name : {SLUICE_RANK_VARIABLES}) {
     if (const char* rank = std::getenv(name)) return std::strcmp(rank, "0") == 0;
   }
   return true;

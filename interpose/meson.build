@@ -17,7 +17,11 @@ sluice_front = shared_library(
   'network.cpp',
   find_mpi_sources,
   custom_target(output: 'front_entries.cpp', command: generate, depend_files: table),
-  cpp_args: ['-fno-exceptions', '-fno-semantic-interposition'],
+  cpp_args: [
+    '-fno-exceptions',
+    '-fno-semantic-interposition',
+    '-DSLUICE_RANK_VARIABLES="@0@"'.format('","'.join(rank_variables)),
+  ],
   include_directories: engine_include,
   link_args: private_link_args,
   link_depends: export_map,

@@ -13,18 +13,22 @@ usage() {
   sed -n '2,/^[^#]/s/^# \?//p' "$0"
 }
 
+# packages_of GROUP...: prints the packages of those groups of packages.txt.
+packages_of() {
+  awk -v groups=" $* " 'NF && index(groups, " " $1 " ") { print $2 }' "$root/scripts/packages.txt"
+}
+
 # install_packages GROUP...: installs the missing packages of those groups of packages.txt.
 install_packages() {
   if ! command -v apt-get >/dev/null; then
     echo "${0##*/}: this is not Debian; assuming that what scripts/packages.txt lists is here" >&2
     return
   fi
-  local group package missing=() as_root=()
-  while read -r group package _; do
-    [[ " $* " == *" $group "* ]] || continue
+  local package missing=() as_root=()
+  for package in $(packages_of "$@"); do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>&1) == installed ]] ||
       missing+=("$package")
-  done <"$root/scripts/packages.txt"
+  done
   ((${#missing[@]})) || return 0
 
   if ((EUID != 0)); then

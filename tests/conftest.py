@@ -1,5 +1,6 @@
 """The options and fixtures that all tests share. Run: python3 -m pytest tests --build=DIR."""
 
+import shutil
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 from harness import Build, Mpi
 from harness.build import REPOSITORY
+
+_DEBIAN = ["mpich", "openmpi"]
 
 # What adds a group of skipped tests, by a word in the reason for skipping them.
 _CURES = {
@@ -28,6 +31,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gpu-benchmark", action="store_true", help="measure staging against copies by hand")
     add("--work", default="*", help="a shell pattern for the rows of the 2 GiB benchmark")
     add("--no-debian", action="store_true", help="leave out Debian's MPICH and Open MPI")
+    add("--debian", action="append", choices=_DEBIAN, help="test only this one of Debian's MPIs")
+    add("--arch", help="the processor of a cross build; scripts/test sets this")
+    add("--archive", type=Path, help="test this archive of scripts/release, not the build's Sluice")
     add("--seed", type=int, default=1, help="the seed of the property tests")
     add("--rounds", type=int, default=20, help="the length of the property tests")
 
@@ -47,14 +53,23 @@ def pytest_unconfigure(config: pytest.Config) -> None:
                 terminal.write_line(f"Left out {count} tests: {reason}\nTo add them: {cure}")
 
 
+def _unpacked(archive: Path, folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.unpack_archive(archive, folder)
+    [tree] = folder.iterdir()
+    return tree
+
+
+@cache
 def _build(config: pytest.Config) -> Build:
-    return Build(config.option.build.resolve())
+    folder, archive = config.option.build.resolve(), config.option.archive
+    return Build(folder, config.option.arch, archive and _unpacked(archive, folder / "release"))
 
 
 @cache
 def _mpis(config: pytest.Config) -> list[Mpi]:
     build, options = _build(config), config.option
-    debian = [] if options.no_debian else ["mpich", "openmpi"]
+    debian = [] if options.no_debian else options.debian or _DEBIAN
     mpis = [Mpi(f"debian-{name}", build, Path("/usr"), f".{name}") for name in debian]
     mpis += [Mpi(prefix.name, build, prefix.resolve()) for prefix in options.mpi]
     for prefix in options.mpi_abi:

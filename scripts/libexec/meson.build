@@ -1,4 +1,4 @@
-facts = version + {'SERVES_CUDA': cuda_headers.found().to_string()}
+facts = version + {'SERVES_CUDA': cuda_headers.found().to_string(), 'RANK_VARIABLES': ' '.join(rank_variables)}
 foreach script : [
   'arguments.sh',
   'doctor.sh',

@@ -118,10 +118,20 @@ calls_mpi_itself() {
   is_binary "$file" && grep -qiE 'mpi_(session_)?init' "$file"
 }
 
+# Prints the rank that a launcher has given this process, if one has.
+launched_rank() {
+  [ -n "${SLURM_STEP_ID+set}" ] || unset SLURM_PROCID # A batch script has it too.
+  names='@RANK_VARIABLES@'
+  for name in $names; do
+    inherited "$name"
+    [ -z "$value" ] || break
+  done
+  echo "$value"
+}
+
 # In `mpirun sluice ./app`, rank 0 watches for all: if it alone lacks Sluice, the others stop the job.
 watch_program() {
-  rank=${PMI_RANK-${PMIX_RANK-${OMPI_COMM_WORLD_RANK-${MV2_COMM_WORLD_RANK-${PALS_RANKID-}}}}}
-  case ${rank:-${ALPS_APP_PE-${FLUX_TASK_RANK-${SLURM_STEP_ID+${SLURM_PROCID-}}}}} in
+  case $(launched_rank) in
     0) create_witness && watch true "$1" ;;
     '') create_witness && watch calls_mpi_itself "$1" ;;
   esac

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -109,18 +110,26 @@ std::optional<Frame> frame_at(Count address, const std::string& symbol = "") {
                owner_of(place, path)};
 }
 
-// Inside an interrupted frame lies one of the kernel's, which starts with the saved registers.
-__attribute__((no_sanitize("address"))) Count fault_address_at([[maybe_unused]] Count address,
-                                                               [[maybe_unused]] Count inner_frame) {
-#ifdef __x86_64__
+// Inside an interrupted frame lies one of the kernel's, its rt_sigframe, with the saved registers.
+__attribute__((no_sanitize("address"))) Count fault_address_at(Count address, Count inner_frame) {
+  if (inner_frame == 0) return 0;
+  const auto registers_at = [&](Count offset) {
+    return &static_cast<const ucontext_t*>(pointer_to(inner_frame + offset))->uc_mcontext;
+  };
+#if defined(__x86_64__)
   constexpr Count kPageFault = 14;
-  const auto* const saved = static_cast<const ucontext_t*>(pointer_to(inner_frame));
-  if (saved != nullptr && saved->uc_mcontext.gregs[REG_RIP] == address &&
-      saved->uc_mcontext.gregs[REG_TRAPNO] == kPageFault) {
-    return saved->uc_mcontext.gregs[REG_CR2];
-  }
+  const auto& saved = registers_at(0)->gregs;
+  return saved[REG_RIP] == address && saved[REG_TRAPNO] == kPageFault ? saved[REG_CR2] : 0;
+#elif defined(__aarch64__)
+  const mcontext_t& saved = *registers_at(sizeof(siginfo_t));
+  return static_cast<Count>(saved.pc) == address ? static_cast<Count>(saved.fault_address) : 0;
+#elif defined(__powerpc64__)
+  constexpr Count kDummyCallerFrame = 128;
+  const mcontext_t& saved = *registers_at(kDummyCallerFrame);
+  const bool is_fault =
+      saved.signal == SIGSEGV && static_cast<Count>(saved.gp_regs[PT_NIP]) == address;
+  return is_fault ? static_cast<Count>(saved.gp_regs[PT_DAR]) : 0;
 #endif
-  return 0;
 }
 
 Stack unwind(ucontext_t context, int flags) {
@@ -136,6 +145,8 @@ Stack unwind(ucontext_t context, int flags) {
     // A return address may belong to the line after the call.
     const bool is_exact = std::exchange(is_interrupted, false) || fault_address != 0;
     auto frame = frame_at(is_exact ? address : address - 1, library.symbol(cursor));
+    // Without a vDSO, as under an emulator, the return from a handler is in no file.
+    if (!frame && library.is_signal_frame(&cursor) > 0) frame.emplace();
     if (!frame) break;
     frame->fault_address = fault_address;
     frame->is_of_signal = library.is_signal_frame(&cursor) > 0;

@@ -44,8 +44,8 @@ def run_job(mpi, command, **options):
 
 def run_serial(build, command, preload):
     require_loader(build, command)
-    env = {"LD_PRELOAD": ":".join(map(str, [*build.sanitizer_runtime, *preload]))}
-    return execute(command, env=env | {"ASAN_OPTIONS": "detect_leaks=0"}).check()
+    command = build.command(command, [*build.sanitizer_runtime, *preload])
+    return execute(command, env={"ASAN_OPTIONS": "detect_leaks=0"}).check()
 
 
 def assert_served(result, messages=1):

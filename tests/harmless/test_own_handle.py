@@ -4,7 +4,7 @@ import os
 import sys
 
 import pytest
-from harness import Transport
+from harness import Transport, execute
 from harness.build import output_of
 from plugins import (
     LIMIT,
@@ -160,6 +160,18 @@ def test_sluice_stands_aside_for_a_tool_that_hides_lookups(mpi, build, host):
     assert str(tool) in cause and "Put libsluice.so before" in cure
 
 
+@pytest.mark.parametrize(
+    "variable", ["MV2_COMM_WORLD_RANK", "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK"]
+)
+def test_only_the_launchers_first_rank_says_that_it_stands_aside(mpi, build, host, variable):
+    if mpi.family != "mpich":
+        pytest.skip("one MPI that starts without a launcher is enough")
+    steps = [host, f"now={exchange(mpi)}", "0:start:linked", "0:finish:linked"]
+    command = build.command(steps, [dlsym_tool(build, ["-DPRIVATE"]), build.libsluice])
+    results = [execute(command, env=mpi.environment | {variable: rank}).check() for rank in "01"]
+    assert [len(result.sluice_lines) for result in results] == [2, 0]
+
+
 def chain(build, name):
     return library(build, "chain.c", flags=[f'-DNAME="{name}"'])
 
@@ -179,6 +191,8 @@ def test_a_sanitizer_starts(build, kind, runtime, how):
     """It finds the functions that it wraps through dlsym, before any of them works."""
     if build.sanitizer_flags:
         pytest.skip("this build has a sanitizer of its own")
+    if build.arch:
+        pytest.skip("the sanitizers are not emulated")
     flags = [] if how == "preloaded" else [f"-fsanitize={kind}"]
     flags += [f"-static-{runtime}"] if how == "static" else []
     preload = [build.libsluice]

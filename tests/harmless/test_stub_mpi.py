@@ -38,6 +38,8 @@ def assert_as_bare(build, command, expected):
 
 
 def test_sequential_mumps(build):
+    if build.arch:
+        pytest.skip("MUMPS is not unpacked for this processor")
     mumps = program(build, "mumps.c", flags=["-ldmumps_seq", "-lmpiseq_seq"])
     assert_as_bare(build, [mumps], ["x = 2.5"])
 
@@ -52,6 +54,8 @@ def test_a_stub_that_the_program_links(build, flags, binding):
 def test_the_wrapper_does_not_miss_the_mpi(build):
     if build.sanitizer_flags:
         pytest.skip("the wrapper would preload the sanitizers on shells")
+    if build.arch:
+        pytest.skip("the wrapper is not emulated")
     serial = program(build, "serial.c", flags=["-DPROGRAM", stub(build, "a")])
     # The pipe stays open until the wrapper's watcher has had its say.
     result = execute(["sh", "-c", f"{build.wrapper} {serial} 2>&1 | cat"]).check()
@@ -84,8 +88,8 @@ def test_a_stub_is_unloaded_and_another_takes_its_place(build):
 
 def test_with_neither_mpi_nor_stub_sluice_says_so(build):
     command = [program(build, "host.c"), f"now={library(build, 'serial.c')}", "0:solve"]
-    preload = ":".join(map(str, [*build.sanitizer_runtime, build.libsluice]))
-    execute(command, env={"LD_PRELOAD": preload}).check_failure("has loaded no MPI library")
+    preload = [*build.sanitizer_runtime, build.libsluice]
+    execute(build.command(command, preload)).check_failure("has loaded no MPI library")
 
 
 def stub_calls(result):

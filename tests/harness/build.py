@@ -9,7 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import pytest
+
 REPOSITORY = Path(__file__).resolve().parents[2]
+
+_TRIPLETS = {"aarch64": "aarch64-linux-gnu", "ppc64le": "powerpc64le-linux-gnu"}
 
 
 def output_of(*command: str | Path) -> str:
@@ -40,14 +44,40 @@ def exported_symbols(library: Path) -> set[str]:
 @dataclass(frozen=True)
 class Build:
     folder: Path
+    arch: str | None = None  # The processor of a cross build, whose programs run under qemu-user.
+    release: Path | None = None  # An unpacked archive, to be tested in place of what is built here.
 
     @property
     def libsluice(self) -> Path:
+        if self.release:
+            return self.release / "lib/libsluice.so"
         return self.folder / "interpose/libsluice.so"
 
     @property
     def wrapper(self) -> Path:
-        return self.folder / "scripts/sluice"
+        return self.release / "bin/sluice" if self.release else self.folder / "scripts/sluice"
+
+    @property
+    def foreign_root(self) -> Path:
+        """Where scripts/cross.sh has unpacked Debian's packages for that processor."""
+        return REPOSITORY / f"build-debian/{self.arch}"
+
+    def compiler(self, name: str) -> str:
+        if self.arch and name == "gfortran":
+            pytest.skip("Fortran is not cross-compiled")
+        return f"{_TRIPLETS[self.arch]}-{name}" if self.arch else name
+
+    def command(self, words: Sequence[str | Path], preload: Sequence[Path]) -> list[str | Path]:
+        """Runs these words with the libraries preloaded. Only one program can be emulated: the
+        first among the words that was built here."""
+        setting = f"LD_PRELOAD={':'.join(map(str, preload))}"
+        if not self.arch:
+            return ["env", setting, *words]
+        for place, word in enumerate(words):
+            if isinstance(word, Path) and word.is_relative_to(self.folder) and not word.suffix:
+                emulator = [f"qemu-{self.arch}", "-L", str(self.foreign_root), "-E", setting]
+                return [*words[:place], *emulator, *words[place:]]
+        pytest.skip(f"{Path(words[0]).name} is not emulated")
 
     def target(self, name: str) -> Path:
         """Brings one Ninja target up to date, so that a run compiles only what it uses."""
@@ -56,7 +86,7 @@ class Build:
 
     def compile(self, *sources: Path, flags: Sequence[str | Path] = ()) -> Path:
         """Builds a C program that has no MPI; with -shared among the flags, a library."""
-        command = ["gcc", "-O1", "-g", "-fPIC", *sources, *flags, "-ldl"]
+        command = [self.compiler("gcc"), "-O1", "-g", "-fPIC", *sources, *flags, "-ldl"]
         return produce(self.folder / "programs/serial", sources, command)
 
     @cached_property

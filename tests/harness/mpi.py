@@ -33,6 +33,14 @@ _OPEN_MPI_SETTINGS = {
 }
 _INTEL_SETTINGS = {"I_MPI_FABRICS": "shm", "I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"}
 
+# qemu-user has no process_vm_readv, and the launcher, being native, lays out its memory otherwise.
+_EMULATED_SETTINGS = {
+    "UCX_TLS": "self,posix",
+    "UCX_MEM_EVENTS": "no",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "PMIX_MCA_gds": "hash",
+}
+
 # MPICH's last words before it asks the launcher to end the job.
 _WORLD_ABORTED = re.compile(r"^Abort\(-?\d+\) on node \d+ \(rank \d+ in comm 0\)", re.MULTILINE)
 
@@ -85,6 +93,7 @@ class Mpi:
             flags += [f"-L{folder}", "-lmpifort", "-lmpi"]
         else:
             tool = self.tool(wrapper + ("_abi" if self.standard_abi else ""))
+            tool = self.build.foreign_root / tool.name if self.build.arch else tool
             flags = shlex.split(output_of(tool, "-show"))[1:]
         return flags if self.suffix else [*flags, f"-Wl,-rpath,{folder},--allow-shlib-undefined"]
 
@@ -107,7 +116,8 @@ class Mpi:
 
     def compile(self, *sources: Path, flags: Sequence[str | Path] = ()) -> Path:
         """Builds a C, C++ or Fortran program; with -shared among the flags, a library."""
-        wrapper, compiler = _LANGUAGES[sources[0].suffix.lower()]
+        wrapper, (driver, *dialect) = _LANGUAGES[sources[0].suffix.lower()]
+        compiler = [self.build.compiler(driver), *dialect]
         headers = [*sources[0].parent.glob("*.h"), *sources[0].parent.glob("*.inc")]
         options = ["-O1", "-g", "-fPIC", "-pthread", f"-I{self.build.folder}/interpose/include"]
         if wrapper == "mpif90":
@@ -120,7 +130,7 @@ class Mpi:
         inputs = [self.build.target(archive.format(abi=self.abi)) for archive in archives]
         whole = ["-Wl,--whole-archive", *inputs, "-Wl,--no-whole-archive"]
         options = ["-pthread", *self.build.sanitizer_flags, *flags, *self.flags()]
-        return produce(self._products, inputs, ["g++", *whole, *options])
+        return produce(self._products, inputs, [self.build.compiler("g++"), *whole, *options])
 
     @cached_property
     def transport_library(self) -> Path:
@@ -156,6 +166,8 @@ class Mpi:
             settings |= _OPEN_MPI_SETTINGS
         if self.family == "intel":
             settings |= _INTEL_SETTINGS | {"I_MPI_ROOT": str(self.prefix)}
+        if self.build.arch:
+            settings |= _EMULATED_SETTINGS
         if self.build.sanitizer_flags:  # The MPIs leak.
             settings |= {"ASAN_OPTIONS": "detect_leaks=0", "UBSAN_OPTIONS": "halt_on_error=1"}
         return settings
@@ -193,13 +205,12 @@ class Mpi:
         if missing := [library for library in preload if not library.exists()]:
             raise FileNotFoundError(f"{missing[0]} is not built: run ninja -C {self.build.folder}")
         command = [*self.launcher, *launcher_args, "-n", str(ranks)]
-        command += ["env", f"LD_PRELOAD={':'.join(map(str, preload))}"]
-        words = [program] if isinstance(program, Path) else program
+        command += self.build.command([program] if isinstance(program, Path) else program, preload)
         with tempfile.NamedTemporaryFile(prefix="transport-") as file:
             report = Path(file.name)
             if transport:
                 settings |= transport.environment(judge_room=sluice, report=report)
             settings |= env or {}
-            result = execute([*command, *words], env=settings, timeout=timeout, cwd=cwd)
+            result = execute(command, env=settings, timeout=timeout, cwd=cwd)
             hung = result.timed_out and not self._launcher_hung_on_abort(result)
             return replace(result, timed_out=hung, traffic=read_traffic(report))

@@ -9,7 +9,8 @@ from harness.build import REPOSITORY
 
 @pytest.mark.parametrize("group", ["layout", "settings", "tree", "wrapped"])
 def test_engine(build, group):
-    result = execute([build.target("tests/unit/unit_tests"), f"[{group}]"]).check()
+    command = build.command([build.target("tests/unit/unit_tests"), f"[{group}]"], [])
+    result = execute(command).check()
     assert "All tests passed" in result.stdout
 
 
