@@ -126,7 +126,9 @@ class Use:
 def parse_param(text: str) -> Param:
     spelling, name = text.removeprefix("out ").removeprefix("natural ").rsplit(" ", 1)
     kind = KINDS.get(spelling, Kind(spelling, spelling, spelling))
-    return Param(kind, name, text.startswith("out ") or spelling == "status", text.startswith("natural "))
+    return Param(
+        kind, name, text.startswith("out ") or spelling == "status", text.startswith("natural ")
+    )
 
 
 def parse_params(text: str) -> list[Param]:
@@ -145,7 +147,15 @@ def read_family(table: configparser.ConfigParser, section: str) -> Family:
     keys = inherited_keys(table, section)
     params = parse_params(keys["params"])
     receives = bool(keys.get("receives"))
-    family = Family(keys["struct"], params, keys.get("engine"), keys.get("fast"), receives, keys.get("recheck"), "local" in keys)
+    family = Family(
+        keys["struct"],
+        params,
+        keys.get("engine"),
+        keys.get("fast"),
+        receives,
+        keys.get("recheck"),
+        "local" in keys,
+    )
     has_wide_form = any(param.kind.plain != param.kind.wide for param in family.params)
     for form, added in FORMS.items():
         has_status = form == "blocking" and "status" in keys

@@ -85,7 +85,9 @@ def scatter(self: Comm, sendobj: Iterable[Any] | None, root: int = 0) -> Any:
 
 @method_of(Comm)
 def allgather(self: Comm, sendobj: Any) -> list[Any]:
-    return _collect((Comm.Allgather, Comm.Allgatherv), self, Side(wire.pack(sendobj)), ranks.peers(self))
+    return _collect(
+        (Comm.Allgather, Comm.Allgatherv), self, Side(wire.pack(sendobj)), ranks.peers(self)
+    )
 
 
 @method_of(Comm)

@@ -177,7 +177,10 @@ def _mend(owner: type, name: str) -> None:
     may_wrap = name.endswith("v") and hasattr(_process, f"MPI_{name}_c")
 
     def method(self: Comm, *args: Any, **kwargs: Any) -> Any:
-        if not may_wrap or max(map(specs.size_of, (*args, *kwargs.values())), default=0) <= wire.INT_MAX:
+        if (
+            not may_wrap
+            or max(map(specs.size_of, (*args, *kwargs.values())), default=0) <= wire.INT_MAX
+        ):
             try:
                 return native(self, *args, **kwargs)
             except OverflowError:

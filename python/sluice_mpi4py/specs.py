@@ -138,4 +138,6 @@ def general(spec: Any, writable: bool, blocks: int) -> Message:
     sizes = (details[0] if len(details) == 1 else details) or ([1] * blocks, [0] * blocks)
     if len(types) != blocks:
         raise ValueError(f"expecting {blocks} items, got {len(types)}")
-    return Message(_memory(buffer, writable), [one_each(each, blocks) for each in sizes], list(types))
+    return Message(
+        _memory(buffer, writable), [one_each(each, blocks) for each in sizes], list(types)
+    )

@@ -14,7 +14,6 @@ int count(Call<args::GetCountWide> call);
 int elements(Call<args::GetCountWide> call);
 int set_elements(Call<args::SetElements> call);
 
-
 int extent_in_file(Call<args::FileTypeExtent> call);
 int query_shared(Call<args::WinSharedQuery> call);
 int create_op(Call<args::OpCreateWide> call);

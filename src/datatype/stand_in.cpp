@@ -16,7 +16,8 @@ bool is_struct_of_two_ints(MPI_Datatype type) {
   if (real::Type_get_envelope_c != nullptr) {
     std::array<MPI_Count, 4> lengths{};
     auto& [integers, addresses, large_counts, types] = lengths;
-    pass_on(real::Type_get_envelope_c(type, &integers, &addresses, &large_counts, &types, &combiner));
+    pass_on(
+        real::Type_get_envelope_c(type, &integers, &addresses, &large_counts, &types, &combiner));
     return combiner == MPI_COMBINER_STRUCT && types == 2 && large_counts == 0;
   }
   std::array<int, 3> lengths{};
@@ -27,7 +28,8 @@ bool is_struct_of_two_ints(MPI_Datatype type) {
 
 // Calls ask() with the call's type as the program made it.
 int ask_of_original(auto& call, auto ask) {
-  if (!has_stand_ins || !looks_valid(call.type, MPI_DATATYPE_NULL) || !is_struct_of_two_ints(call.type)) {
+  if (!has_stand_ins || !looks_valid(call.type, MPI_DATATYPE_NULL) ||
+      !is_struct_of_two_ints(call.type)) {
     return ask();
   }
   std::array<int, 3> integers{};
@@ -65,7 +67,8 @@ int describe(Call<args::TypeEnvelopeWide> call) {
     if (call.support == Support::native) return call.forward();
     std::array<int, 3> lengths{};
     auto& [integers, addresses, types] = lengths;
-    const int result = real::Type_get_envelope(call.type, &integers, &addresses, &types, call.combiner);
+    const int result =
+        real::Type_get_envelope(call.type, &integers, &addresses, &types, call.combiner);
     *call.integers = integers;
     *call.addresses = addresses;
     *call.large_counts = 0;
@@ -77,9 +80,9 @@ int describe(Call<args::TypeEnvelopeWide> call) {
 int describe(Call<args::TypeContentsWide> call) {
   return ask_of_original(call, [&] {
     if (call.support == Support::native) return call.forward();
-    return real::Type_get_contents(call.type, saturate<int>(call.most_integers),
-                                   saturate<int>(call.most_addresses), saturate<int>(call.most_types),
-                                   call.integers, call.addresses, call.types);
+    return real::Type_get_contents(
+        call.type, saturate<int>(call.most_integers), saturate<int>(call.most_addresses),
+        saturate<int>(call.most_types), call.integers, call.addresses, call.types);
   });
 }
 

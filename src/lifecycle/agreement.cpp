@@ -62,7 +62,7 @@ Terms agree(MPI_Comm comm, int rank, Lifetime lifetime, bool is_world) {
               own.settings.report.empty() ? kHuge : rank,
               own.settings.check || only_checks ? rank : kHuge,
               limits.host_limit > network().ceiling ? rank : kHuge,
- own.settings.unwrap == Settings::Unwrap::all ? rank : kHuge};
+              own.settings.unwrap == Settings::Unwrap::all ? rank : kHuge};
   check(real::Allreduce(MPI_IN_PLACE, &terms, sizeof terms / sizeof(Count), MPI_INT64_T, MPI_MIN,
                         comm));
   if (is_world) set_job(terms.id, Shape::of(comm).size);
@@ -105,7 +105,8 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_
   auto channel = std::make_shared<Channel>(
       comm, lifetime,
       Channel::Terms{static_cast<Key>(terms.id), limits, narrow(terms.highest_tag),
-                     terms.first_rank_near_gpu != kHuge, terms.first_rank_with_threads != kHuge, terms.first_rank_that_unwraps != kHuge},
+                     terms.first_rank_near_gpu != kHuge, terms.first_rank_with_threads != kHuge,
+                     terms.first_rank_that_unwraps != kHuge},
       Channel::Handlers{rma::Window::hear, file::hear_of_writes, file::PointerGuard::hear});
   add_channel(channel, terms.limits, is_world);
   return channel;

@@ -21,7 +21,8 @@ void mend_target(const CallInfo& call, TargetArguments& target) {
     const Lock lock;
     const Window& window = window_of(target.window);
     is_dynamic = window.is_dynamic;
-    if (target.rank >= 0 && target.rank < std::ssize(window.extents)) extent = window.extents[target.rank];
+    if (target.rank >= 0 && target.rank < std::ssize(window.extents))
+      extent = window.extents[target.rank];
   }
   Repair repair(call);
   target.count = repair.count(target.count);
@@ -29,10 +30,11 @@ void mend_target(const CallInfo& call, TargetArguments& target) {
   target.displacement = repair.natural("target displacement", target.displacement, MPI_ERR_ARG);
   const Count start = extent ? product_or_huge(target.displacement, extent->unit) : kHuge;
   if (start == kHuge || span_of(start, target.count, target.type).last > extent->size) {
-    throw Failure{MPI_ERR_RMA_RANGE,
-                  text("the target's displacement or count wrapped past 2^31, and the window of rank ",
-                       target.rank, " is too small for what was meant: ", target.count,
-                       " items at ", target.displacement, ".\nCompute its size in 64 bits.")};
+    throw Failure{
+        MPI_ERR_RMA_RANGE,
+        text("the target's displacement or count wrapped past 2^31, and the window of rank ",
+             target.rank, " is too small for what was meant: ", target.count, " items at ",
+             target.displacement, ".\nCompute its size in 64 bits.")};
   }
   repair.approve();
 }

@@ -25,7 +25,7 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
     int highest_tag = 0;
     bool may_have_gpus = false;
     bool has_threads = false;  // Whether any rank may make MPI calls from several at once.
-    bool may_unwrap = false;  // Whether any has SLUICE_UNWRAP=all.
+    bool may_unwrap = false;   // Whether any has SLUICE_UNWRAP=all.
   };
 
   // For the notices that higher layers exchange.

@@ -2,7 +2,6 @@
 
 #include <list>
 
-#include "comm/once.hpp"
 #include "datatype/decode.hpp"
 #include "log/log.hpp"
 #include "log/say.hpp"
@@ -45,7 +44,8 @@ class Arrays {
 // Strides and displacements may be negative, so they stay as they are.
 void mend_counts(auto& call, Repair& repair, Arrays& arrays) {
   if constexpr (requires { call.length; }) call.length = repair.count(call.length);
-  if constexpr (requires { call.offsets; } || requires { call.displacements; }) {
+  if constexpr (
+      requires { call.offsets; } || requires { call.displacements; }) {
     // Sluice would have to read so many entries on trust.
     if (repair.has_mended()) narrow(call.length);
   }
@@ -62,7 +62,9 @@ void mend_counts(auto& call, Repair& repair, Arrays& arrays) {
 bool narrow_all(auto& call, Arrays& arrays) {
   bool fits = true;
   const auto one = [&](Count value) { fits = fits && std::in_range<int>(value); };
-  const auto each = [&](IntArray& array, Count length) { fits = fits && arrays.narrow(array, length); };
+  const auto each = [&](IntArray& array, Count length) {
+    fits = fits && arrays.narrow(array, length);
+  };
   if constexpr (requires { call.length; }) one(call.length);
   if constexpr (requires { call.block; }) one(call.block);
   if constexpr (requires { call.stride; }) one(call.stride);
@@ -121,7 +123,8 @@ int construct(Call<Args> call) {
     replace_if_faulty(call);
     return MPI_SUCCESS;
   }
-  if constexpr (requires { call.old; }) require(looks_valid(call.old, MPI_DATATYPE_NULL), MPI_ERR_TYPE);
+  if constexpr (requires { call.old; })
+    require(looks_valid(call.old, MPI_DATATYPE_NULL), MPI_ERR_TYPE);
   OwnedTypes owned;
   MPI_Datatype type = build(owned, call);
   *call.made = hand_over(owned, type, true_size(static_cast<const Args&>(call)));

@@ -14,8 +14,10 @@ bool lacks_array(const auto& call) {
   if constexpr (requires { call.displacements; }) lacks |= call.displacements.is_null();
   if constexpr (requires { call.offsets; }) lacks |= call.offsets.is_null();
   if constexpr (requires { call.types; }) lacks |= call.types == nullptr;
-  if constexpr (requires { call.starts; }) lacks |= call.subsizes.is_null() || call.starts.is_null();
-  if constexpr (requires { call.grid; }) lacks |= !call.distributions || !call.arguments || !call.grid;
+  if constexpr (requires { call.starts; })
+    lacks |= call.subsizes.is_null() || call.starts.is_null();
+  if constexpr (requires { call.grid; })
+    lacks |= !call.distributions || !call.arguments || !call.grid;
   if constexpr (requires { call.sizes; }) {
     return (lacks || call.sizes.is_null()) && call.dimensions != 0;
   } else {

@@ -1,9 +1,9 @@
 #include "wrapped/packing.hpp"
 
-#include "comm/once.hpp"
 #include "gpu/copy.hpp"
 #include "gpu/stage.hpp"
 #include "log/log.hpp"
+#include "log/say.hpp"
 #include "mpi/failure.hpp"
 #include "wrapped/repair.hpp"
 
@@ -113,12 +113,15 @@ int unpack(Call<args::Unpack> call) {
 int pack_size(Call<args::PackSize> call) {
   const Count length = mended_length(call);
   const Count bytes = bytes_of(length, call.type);
-  if (!call.size.is_int() && call.support == Support::native && call.length >= 0) return call.forward();
+  if (!call.size.is_int() && call.support == Support::native && call.length >= 0)
+    return call.forward();
   int size = 0;
-  pass_on(real::Pack_size(bytes <= INT_MAX ? saturate<int>(length) : 0, call.type, call.comm, &size));
+  pass_on(
+      real::Pack_size(bytes <= INT_MAX ? saturate<int>(length) : 0, call.type, call.comm, &size));
   if (call.size.is_int() && bytes > INT_MAX) {
     say_once(call.name, "overflow",
-             text("the size, ", bytes, " bytes, overflows an int, which makes it MPI_UNDEFINED. Use MPI_Pack_size_c."),
+             text("the size, ", bytes,
+                  " bytes, overflows an int, which makes it MPI_UNDEFINED. Use MPI_Pack_size_c."),
              Detail::call_site);
     if (only_checks) return call.forward();
     call.size.set(MPI_UNDEFINED);

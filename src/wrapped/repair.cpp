@@ -20,11 +20,14 @@ std::string advice_on(Count negative, bool is_allowed) {
     return "That is MPI_UNDEFINED, which MPI_Get_count, MPI_Type_size and MPI_Pack_size give for "
            "what overflows an int. Use their _c forms.";
   }
-  if (negative < INT_MIN) return "It is too low to have wrapped in an int: check how it is computed.";
-  if (is_allowed) return text("Without SLUICE_CHECK, Sluice would repair it to ", negative + kIntRange, ".");
-  return text("If ", negative + kIntRange,
-              " was meant and wrapped in an int, set SLUICE_UNWRAP=all to read it so, or keep it in "
-              "64 bits, with the call's _c form if it takes an int.");
+  if (negative < INT_MIN)
+    return "It is too low to have wrapped in an int: check how it is computed.";
+  if (is_allowed)
+    return text("Without SLUICE_CHECK, Sluice would repair it to ", negative + kIntRange, ".");
+  return text(
+      "If ", negative + kIntRange,
+      " was meant and wrapped in an int, set SLUICE_UNWRAP=all to read it so, or keep it in "
+      "64 bits, with the call's _c form if it takes an int.");
 }
 
 }  // namespace
@@ -79,9 +82,8 @@ void Repair::approve() const {
     if (room >= needed) continue;
     throw Failure{
         MPI_ERR_BUFFER,
-        text(mended_, " wrapped past 2^31, and the ",
-             buffer.name, " is too small for what was meant: it needs ", needed,
-             " bytes and has at most ", room,
+        text(mended_, " wrapped past 2^31, and the ", buffer.name,
+             " is too small for what was meant: it needs ", needed, " bytes and has at most ", room,
              ".\nIts size probably wrapped too: compute it in 64 bits. With mpi4py 3, start the "
              "job through `sluice`, or upgrade to mpi4py 4.")};
   }

@@ -2,8 +2,8 @@
 
 #include <climits>
 
-#include "comm/once.hpp"
 #include "datatype/size.hpp"
+#include "log/say.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/status.hpp"
 #include "wrapped/displacements.hpp"
@@ -13,7 +13,8 @@ namespace sluice {
 
 void explain_negative_offset(const CallInfo& call, Count offset) {
   const std::string guess =
-      offset >= INT_MIN ? text(" If ", offset + kIntRange, " was meant, it wrapped in an int.") : "";
+      offset >= INT_MIN ? text(" If ", offset + kIntRange, " was meant, it wrapped in an int.")
+                        : "";
   say_once(call.name, "offset",
            text("negative offset ", offset, ".", guess,
                 " Compute it as an MPI_Offset: Sluice does not guess at places in a file."),
@@ -30,7 +31,8 @@ void explain_overflow(const CallInfo& call, Count number, const char* wide_call)
   if (number <= INT_MAX) return;
   say_once(call.name, "overflow",
            text("the count, ", number, ", overflows an int, which makes it MPI_UNDEFINED (",
-                MPI_UNDEFINED, "). Use ", wide_call, ", and receive with a _c call or a larger datatype."),
+                MPI_UNDEFINED, "). Use ", wide_call,
+                ", and receive with a _c call or a larger datatype."),
            Detail::call_site);
 }
 

@@ -13,7 +13,8 @@ bool explain_if_offset(const auto& call) {
   if constexpr (requires { call.whence; }) {
     if (call.whence == MPI_SEEK_SET) explain_negative_offset(call, call.offset);
   } else if constexpr (requires { call.filetype; }) {
-    if (call.displacement != MPI_DISPLACEMENT_CURRENT) explain_negative_offset(call, call.displacement);
+    if (call.displacement != MPI_DISPLACEMENT_CURRENT)
+      explain_negative_offset(call, call.displacement);
   } else if constexpr (requires { call.file, call.offset; }) {
     explain_negative_offset(call, call.offset);
   } else if constexpr (requires { call.file, call.size; }) {

@@ -51,7 +51,12 @@ CALLS = [
     ("Alltoall", world, IN_PLACE, a),
     ("Alltoallv", world, [a, counts, places, INT], [b, own]),
     ("Alltoallv", world, IN_PLACE, a),
-    ("Alltoallw", world, [a, counts, 4 * places, [INT] * 3], [b, ([own] * 3, [0, 16, 32]), [INT] * 3]),
+    (
+        "Alltoallw",
+        world,
+        [a, counts, 4 * places, [INT] * 3],
+        [b, ([own] * 3, [0, 16, 32]), [INT] * 3],
+    ),
     ("Neighbor_allgather", ring, a[:6], b),
     ("Neighbor_allgatherv", ring, a[:2], [b, 2, [7, 1], INT]),
     ("Neighbor_alltoall", ring, a, b),

@@ -62,7 +62,8 @@ static struct Meant make_array(int is_dealt, MPI_Datatype old, MPI_Datatype* mad
       grid[i] = draw(2);
       const int place = draw(grid[i]) - 1;
       ways[i] = draw(2) == 1 ? MPI_DISTRIBUTE_BLOCK : MPI_DISTRIBUTE_CYCLIC;
-      const Wide run = ways[i] == MPI_DISTRIBUTE_BLOCK ? ((Wide)sizes[i] + grid[i] - 1) / grid[i] : draw(sizes[i] / 4);
+      const Wide run = ways[i] == MPI_DISTRIBUTE_BLOCK ? ((Wide)sizes[i] + grid[i] - 1) / grid[i]
+                                                       : draw(sizes[i] / 4);
       lengths[i] = ways[i] == MPI_DISTRIBUTE_BLOCK ? MPI_DISTRIBUTE_DFLT_DARG : (int)run;
       starts[i] = (int)(place * run);
       const Wide period = run * grid[i], ahead = sizes[i] - starts[i], rest = ahead % period;
@@ -81,18 +82,22 @@ static struct Meant make_array(int is_dealt, MPI_Datatype old, MPI_Datatype* mad
   }
   ++meant.end;
   if (is_dealt) {
-    MPI_Type_create_darray(ranks, own, dimensions, sizes, ways, lengths, grid, MPI_ORDER_C, old, made);
+    MPI_Type_create_darray(ranks, own, dimensions, sizes, ways, lengths, grid, MPI_ORDER_C, old,
+                           made);
   } else {
     MPI_Type_create_subarray(dimensions, sizes, subsizes, starts, MPI_ORDER_C, old, made);
   }
   return meant;
 }
 
-static const char* const kNames[] = {"contiguous", "vector", "hvector", "indexed", "indexed_block",
-  "hindexed", "hindexed_block", "struct", "subarray", "darray"};
-static const int kCombiners[] = {MPI_COMBINER_CONTIGUOUS, MPI_COMBINER_VECTOR, MPI_COMBINER_HVECTOR,
-  MPI_COMBINER_INDEXED, MPI_COMBINER_INDEXED_BLOCK, MPI_COMBINER_HINDEXED,
-  MPI_COMBINER_HINDEXED_BLOCK, MPI_COMBINER_STRUCT, MPI_COMBINER_SUBARRAY, MPI_COMBINER_DARRAY};
+static const char* const kNames[] = {"contiguous",    "vector",   "hvector",        "indexed",
+                                     "indexed_block", "hindexed", "hindexed_block", "struct",
+                                     "subarray",      "darray"};
+static const int kCombiners[] = {MPI_COMBINER_CONTIGUOUS,     MPI_COMBINER_VECTOR,
+                                 MPI_COMBINER_HVECTOR,        MPI_COMBINER_INDEXED,
+                                 MPI_COMBINER_INDEXED_BLOCK,  MPI_COMBINER_HINDEXED,
+                                 MPI_COMBINER_HINDEXED_BLOCK, MPI_COMBINER_STRUCT,
+                                 MPI_COMBINER_SUBARRAY,       MPI_COMBINER_DARRAY};
 
 static struct Meant make(int kind, MPI_Datatype old, Wide extent, MPI_Datatype* made) {
   if (kind >= 8) return make_array(kind == 9, old, made);

@@ -25,7 +25,8 @@ static void constructors(void) {
   MPI_Type_create_indexed_block(1, kWrapped, places, MPI_BYTE, &types[3]);
   MPI_Type_create_hindexed_block(1, kWrapped, offsets, MPI_BYTE, &types[4]);
   MPI_Type_create_subarray(1, &kWrapped, &kWrapped, &zero, MPI_ORDER_C, MPI_BYTE, &types[5]);
-  MPI_Type_create_darray(2, 1, 1, &kWrapped, &way, &length, &ranks, MPI_ORDER_C, MPI_SHORT, &types[6]);
+  MPI_Type_create_darray(2, 1, 1, &kWrapped, &way, &length, &ranks, MPI_ORDER_C, MPI_SHORT,
+                         &types[6]);
   MPI_Type_indexed(2, blocks, places, MPI_BYTE, &types[7]);
   MPI_Type_create_hindexed(2, blocks, offsets, MPI_BYTE, &types[8]);
   MPI_Type_create_struct(2, blocks, offsets, bytes, &types[9]);
