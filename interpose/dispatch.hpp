@@ -8,6 +8,7 @@
 #include "datatype/large_count.hpp"
 #include "diagnostics/check.hpp"
 #include "diagnostics/crash.hpp"
+#include "diagnostics/high_water.hpp"
 #include "file/calls.hpp"
 #include "file/sharers.hpp"
 #include "lifecycle/callbacks.hpp"
@@ -118,8 +119,7 @@ bool needs_no_engine(const Call<Args>& call) {
 }
 
 template <class Args>
-[[gnu::noinline]] int dispatch(const Call<Args>& call, int (*engine)(Call<Args>),
-                               bool has_fast_path) {
+int serve(const Call<Args>& call, int (*engine)(Call<Args>), bool has_fast_path) {
   if (defers_own_op(call.form, call)) note_program_callback();
   const helper_thread::InsideMpi inside;
   const gpu::CallBuffer call_buffer;
@@ -132,7 +132,6 @@ template <class Args>
     const bool may_need_repair = has_negative(call) && !explain_if_offset(call);
     if (!may_need_repair && ((has_fast_path && needs_no_engine(call)) || is_only_checked(call)))
       return call.forward();
-    const InEngine in_engine(call.name);
     return engine(call);
   } catch (const Unsplittable& reason) {
     return call.support == Support::native ? call.forward() : raise_for(call, {reason.error, ""});
@@ -143,6 +142,14 @@ template <class Args>
   } catch (const std::bad_alloc&) {
     return raise_for(call, out_of_memory());
   }
+}
+
+template <class Args>
+[[gnu::noinline]] int dispatch(Call<Args>&& call, int (*engine)(Call<Args>), bool has_fast_path,
+                               const void* return_address) {
+  const InEngine in_engine(call.name);
+  high_water::Attempt attempt(call, return_address);
+  return attempt.end(serve(call, engine, has_fast_path));
 }
 
 }  // namespace sluice

@@ -32,8 +32,8 @@ inline constexpr std::memory_order kAcquire = std::memory_order_relaxed;
 inline constexpr std::memory_order kAcquire = std::memory_order_acquire;
 #endif
 
-// `Noted` has a bit for each argument that describes a buffer.
-template <const char* Name, int Number, unsigned Noted, class... Words>
+// `Noted` has a bit for each argument that would explain a crash or a hang.
+template <const char* Name, int Number, unsigned Noted, bool HasBuffers, class... Words>
 class Slot {
  public:
   static int call(Words... words) { return target_.load(kAcquire)(words...); }
@@ -68,11 +68,11 @@ class Slot {
   }
 
   [[gnu::always_inline]] static void note(Words... words) {
-    thread_notes.last_with_buffers.number = Number;
+    CallRecord& notes =
+        HasBuffers ? thread_notes.last_with_buffers : thread_notes.last_without_buffers;
+    notes.number = Number;
     std::size_t index = 0;
-    (((Noted >> index & 1) != 0 ? void(thread_notes.last_with_buffers.words[index++] = words)
-                                : void(index++)),
-     ...);
+    (((Noted >> index & 1) != 0 ? void(notes.words[index++] = words) : void(index++)), ...);
   }
 
   static constinit inline std::atomic<Function> target_{first_call};

@@ -15,6 +15,10 @@ USES = read_uses()
 REAL = [Use(function.name, function.signature, True) for function in FUNCTIONS] + USES
 
 
+def notes(function: Function) -> str:
+    return f"{function.noted}, {str(function.has_buffers).lower()}"
+
+
 def front_entries() -> Iterator[str]:
     yield '#include "front.hpp"'
     yield "using sluice::Word;"
@@ -22,7 +26,7 @@ def front_entries() -> Iterator[str]:
         name = function.name
         words = [f"Word {param.name}" for param in function.params]
         names = ", ".join(param.name for param in function.params)
-        slot = ", ".join([f"k{name}, {number}, {function.noted}"] + ["Word"] * len(words))
+        slot = ", ".join([f"k{name}, {number}, {notes(function)}"] + ["Word"] * len(words))
         yield f'static constexpr char k{name}[] = "PMPI_{name}";'
         yield f'extern "C" int PMPI_{name}({", ".join(words)}) {{'
         yield f"  return sluice::front::Slot<{slot}>::call({names});"
@@ -66,7 +70,7 @@ def signatures_header() -> Iterator[str]:
     yield "inline constexpr Signature kSignatures[] = {"
     for function in FUNCTIONS:
         served = str(bool(function.family.engine)).lower()
-        yield f'  {{"MPI_{function.name}", "{function.signature}", {function.noted}, {served}}},'
+        yield f'  {{"MPI_{function.name}", "{function.signature}", {notes(function)}, {served}}},'
     yield "};"
     yield "}"
 
@@ -103,13 +107,14 @@ def entry(function: Function) -> Iterator[str]:
     arguments = packed_arguments(family)
     yield f"[[gnu::noinline]] int engine_{name}({function.signature}) {{"
     yield f"  return {result}(dispatch<args::{family.struct}>("
-    yield f"      {{{info}, {arguments}, forward_{name}}}, {engine}, {str(bool(fast)).lower()}));"
+    yield f"      {{{info}, {arguments}, forward_{name}}}, {engine}, {str(bool(fast)).lower()},"
+    yield "      __builtin_return_address(0)));"
     yield "}"
     yield f"int entry_{name}({function.signature}) {{"
     # Every rank must number its persistent collectives, small ones too.
     if fast and function.form != "planned":
         present = f"real::{name} && " if function.optional else ""
-        choice = f"Form::{function.form}, {str(function.noted != 0).lower()}"
+        choice = f"Form::{function.form}, {str(function.has_buffers).lower()}"
         tests = ["!has_negative"] * any(param.is_natural for param in family.params)
         tests += [f"passes_tripwire<{choice}>"] * (not family.is_local) + [fast]
         condition = " && ".join(f"{test}({arguments})" for test in tests)

@@ -14,6 +14,7 @@ sluice_front = shared_library(
   'bindings.cpp',
   'dlsym.cpp',
   'front.cpp',
+  'exits.cpp',
   'network.cpp',
   find_mpi_sources,
   custom_target(output: 'front_entries.cpp', command: generate, depend_files: table),

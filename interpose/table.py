@@ -101,16 +101,23 @@ class Function:
         return ", ".join(f"{param.type(self.wide)} {param.name}" for param in self.params)
 
     @property
-    def noted(self) -> int:
-        """A bit for each parameter that describes a local buffer, to be kept for a crash."""
+    def has_buffers(self) -> bool:
         types = [param.kind.engine for param in self.params]
-        if "void*" not in types or not any("MPI_Datatype" in name for name in types):
+        return "void*" in types and any("MPI_Datatype" in name for name in types)
+
+    @property
+    def noted(self) -> int:
+        """A bit for each parameter that is kept to explain a crash or a hang."""
+        names = {"dest", "source", "root", "target", "tag", "sendtag", "recvtag", "comm"}
+        names |= {"flag", "completed"} if "Test" in self.name else set()
+        types = ("void*", "Count", "MPI_Datatype") if self.has_buffers else ()
+        if self.family.is_local and not self.has_buffers:
             return 0
         return sum(
             1 << place
             for place, param in enumerate(self.params)
-            if param.kind.engine in ("void*", "Count", "MPI_Datatype")
-            and not param.name.startswith("target")
+            if param.name in names
+            or (param.kind.engine in types and not param.name.startswith("target"))
         )
 
 

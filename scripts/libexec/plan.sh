@@ -56,9 +56,11 @@ Run an unmodified MPI job with its oversized messages split into chunks.
 LAUNCHER is mpirun, mpiexec, srun, flux run, jsrun, aprun or mpirun_rsh.
 
 Commands:
-  doctor [PROGRAM]    check that Sluice can serve a program on this host
-  probe LAUNCHER ...  find the sizes at which the MPI fails, and the limit to set
-  options             print every setting, its value, and where that came from
+  doctor [PROGRAM]      check that Sluice can serve a program on this host
+  probe LAUNCHER ...    find the sizes at which the MPI fails, and the limit to set
+  where [LAUNCHER ...]  ask a running job where it stands, on this host or on those
+                        that the launcher reaches
+  options               print every setting, its value, and where that came from
 
 Options, each of which sets the SLUICE_ variable of the same name:
 $(print_flags)
@@ -95,6 +97,17 @@ plan_options() {
   emit exit "$status"
 }
 
+plan_where() {
+  case ${1-} in
+    -h | --help) emit exec printf '%s\n' "$(print_help)" && return ;;
+    -*) usage_error "'where' takes a launcher's command line, and no options" ;;
+  esac
+  quote "$@" "$libexec/sluice-tool"
+  asking=$quoted
+  quote "$libexec/sluice-tool"
+  echo "unset LD_PRELOAD; $asking ask | $quoted merge"
+}
+
 main() {
   tool='' variable='' implied='' flagged=''
   while [ $# -gt 0 ]; do
@@ -121,6 +134,7 @@ main() {
       [ $# -eq 1 ] || usage_error "'options' takes no arguments"
       plan_options
       ;;
+    where) shift && plan_where "$@" ;;
     doctor | probe)
       emit exec env -u LD_PRELOAD sh "$libexec/tool.sh" "$self" "$library" "$inherited_preload" "$@"
       ;;

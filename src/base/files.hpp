@@ -4,12 +4,16 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/count.hpp"
 
 namespace sluice {
 
 std::optional<std::string> read_file(const std::string& path, Count most_bytes = 64 * kMiB);
+
+// Without . and ..
+std::vector<std::string> names_in(const std::string& folder);
 
 bool write_all(int descriptor, std::string_view bytes);
 

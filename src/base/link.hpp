@@ -17,6 +17,9 @@ void* sluice_mpi_object(const char* name);
 // Front: those of the calling thread. Async-signal-safe.
 sluice::ThreadNotes* sluice_thread_notes();
 
+// Front: from now on, calls that function just before the process leaves or the job is aborted.
+void sluice_watch_exits(void (*on_exit)(sluice::Exit));
+
 // Front: whether the settings want mpi4py 3 mended, for sitecustomize.py to ask.
 int sluice_hooks_python();
 

@@ -13,7 +13,8 @@ using Word = std::uintptr_t;
 struct Signature {
   const char* name;
   const char* parameters;  // As in C.
-  unsigned noted;          // A bit for each argument that describes a buffer.
+  unsigned noted;          // A bit for each argument that the front notes.
+  bool has_buffers;
   bool has_engine;
 };
 
@@ -24,9 +25,12 @@ struct CallRecord {
 
 // What a thread leaves for its own signal handler.
 struct ThreadNotes {
-  CallRecord last_with_buffers;  // Only the words that describe them.
+  CallRecord last_with_buffers;     // Only the words that describe them, and the peer.
+  CallRecord last_without_buffers;  // Of those that poll, or name a communicator.
   const char* call_in_engine;
 };
+
+enum class Exit { of_process, of_job };
 
 struct Wishes {
   bool is_left_alone;

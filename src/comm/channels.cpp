@@ -4,7 +4,6 @@
 #include <random>
 
 #include "datatype/decode.hpp"
-#include "datatype/size.hpp"
 #include "progress/async.hpp"
 
 namespace sluice {
@@ -30,7 +29,6 @@ void add_channel(const std::shared_ptr<Channel>& channel, const Limits& limits, 
   all.strictest = all.strictest.within(limits);
   lowest_limit = all.strictest.least_limit;
   threshold = std::min<Count>(threshold, limits.shortest_head());
-  BasicSizes::set_threshold(threshold);
   start_async_progress();
 }
 

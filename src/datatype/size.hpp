@@ -29,11 +29,19 @@ std::uint32_t slot_of(Handle handle) {
   return static_cast<std::uint32_t>(bits_of(handle)) * kGoldenRatio >> (32 - Bits);
 }
 
+// Calls that send have a bound of their own on the fast path, which a roomy receive cannot raise.
+enum class Track { sent, other };
+
 // The sizes of the common predefined types, so that the MPI need not be asked.
 class BasicSizes {
  public:
   static void learn();
-  static void set_threshold(Count bytes);
+
+  // The least weight that leaves the fast path.
+  static void set_fast_bound(Track track, Count bytes);
+  static Count fast_bound(Track track) {
+    return table_.bounds[static_cast<int>(track)].load(std::memory_order_relaxed);
+  }
 
   // Negative for any other type.
   static Count of(MPI_Datatype type) {
@@ -42,11 +50,12 @@ class BasicSizes {
   }
 
   // False for any other type, and for a negative count.
-  static bool is_below_threshold(Count count, MPI_Datatype type) {
+  static bool is_below_bound(Track track, Count count, MPI_Datatype type) {
     const std::size_t slot = slot_of<kBits>(type);
     return table_.types[slot] == type && count >= INT_MIN && count <= INT_MAX &&
            static_cast<std::uint32_t>(count) <
-               table_.least_large_counts[slot].load(std::memory_order_relaxed);
+               table_.least_large_counts[static_cast<int>(track)][slot].load(
+                   std::memory_order_relaxed);
   }
 
  private:
@@ -54,9 +63,10 @@ class BasicSizes {
 
   // Parallel arrays, whose entries the processor can address with no arithmetic.
   struct Table {
-    std::array<std::atomic<std::uint32_t>, 1 << kBits> least_large_counts;
+    std::array<std::array<std::atomic<std::uint32_t>, 1 << kBits>, 2> least_large_counts;
     std::array<MPI_Datatype, 1 << kBits> types;
     std::array<std::int32_t, 1 << kBits> sizes;
+    std::array<std::atomic<Count>, 2> bounds;
   };
 
   static Table table_;

@@ -1,5 +1,5 @@
 // Explains a segmentation fault inside an MPI call or at a device address. The signal handler only
-// hands the fault to a thread that sleeps until then, and passes the signal on.
+// hands the fault to the explainer, and passes the signal on.
 #pragma once
 
 #include "base/lifetime.hpp"
@@ -8,10 +8,10 @@
 namespace sluice {
 
 // Call once, after the MPI has installed its own handlers: some install none where they find one.
-void start_crash_explainer();
+void start_explaining();
 
 // Before the MPI takes its handlers away, and perhaps unloads them.
-void stop_crash_explainer();
+void stop_explaining();
 
 // Names the program's call while the engine makes others for it.
 class InEngine : Immovable {

@@ -13,22 +13,6 @@
 namespace sluice {
 namespace {
 
-constexpr const char* kUnnamedCall = "an MPI call";
-
-// The name of the program's call, or empty if the thread is in none.
-std::string call_on(const Stack& stack, const ThreadNotes& notes) {
-  std::string call;
-  for (const Frame& frame : stack) {
-    if (frame.owner < Frame::Owner::mpi) continue;
-    if (notes.call_in_engine != nullptr) return notes.call_in_engine;
-    if (call.empty()) call = kUnnamedCall;
-    // The Fortran bindings have such names too, but all in one case.
-    const std::string name = frame.function.substr(frame.function.starts_with("P") ? 1 : 0);
-    if (name.starts_with("MPI_") && name.size() > 5 && name[5] >= 'a') call = name;
-  }
-  return call;
-}
-
 // Where the address lies, if it is in or near a buffer.
 std::string place_among(const std::vector<RecordedCall::Buffer>& buffers, Count address) {
   constexpr Count kNear = Count{1} << 32;
@@ -48,7 +32,7 @@ std::string buffers_of(const std::string& call, const CallRecord& last, Count ad
   if (last.number == 0) return "";
   const RecordedCall recorded(last);
   return text(recorded.name() == call ? "its buffers: " : "this thread's last call with buffers: ",
-              recorded.spelt_buffers(), "\n", place_among(recorded.buffers(), address));
+              recorded.spelt_as_noted(), "\n", place_among(recorded.buffers(), address));
 }
 
 const char* way_to_stage(const std::string& call) {

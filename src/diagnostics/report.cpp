@@ -1,5 +1,6 @@
 #include "diagnostics/report.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -8,6 +9,7 @@
 #include "base/archive.hpp"
 #include "base/files.hpp"
 #include "diagnostics/check.hpp"
+#include "log/floor.hpp"
 #include "log/log.hpp"
 #include "log/say.hpp"
 #include "mpi/ceiling.hpp"
@@ -19,6 +21,8 @@ namespace {
 struct ReportPlan {
   Count reporter = kHuge;
   std::string path;  // Empty for the table.
+  JobFacts job;
+  std::atomic<bool> is_begun = false;  // In part.
 };
 
 // The program may change its directory, and the jobs that it spawns inherit the setting.
@@ -53,47 +57,81 @@ Task merge_tallies(Channel& world, int root, Tally& tally) {
   co_await route.send(at(place - step), bytes_at(address_of(packed.data()), length));
 }
 
+void write_report(const Tally& tally, const std::string& ranks, const char* cause) {
+  const auto& plan = immortal<ReportPlan>();
+  JobFacts job = plan.job;
+  job.counted_ranks = ranks;
+  job.cut_short_by = cause;
+  if (!plan.path.empty()) {
+    if (replace_file(plan.path, tally.json(job))) return;
+    say(text("cannot write the report to ", plan.path, ": ", std::strerror(errno),
+             ". Give SLUICE_REPORT a path that this rank can write. The report follows here."));
+  }
+  print(tally.table(job));
+}
+
+// A rank that has died has given up the floor, but its report tells the first cause.
+bool is_written_by_another() {
+  const auto& plan = immortal<ReportPlan>();
+  struct stat facts {};
+  return stat(plan.path.c_str(), &facts) == 0 && S_ISREG(facts.st_mode) &&
+         read_file(plan.path).value_or("").find(plan.job.key) != std::string::npos;
+}
+
 }  // namespace
 
-void plan_report(Count first_rank_asking) {
+void plan_report(Count first_rank_asking, const Limits& limits) {
   if (first_rank_asking == kHuge) return;
   const std::string& wish = settings().report;
-  immortal<ReportPlan>() = {first_rank_asking,
-                            wish.empty() || wish == "summary" ? "" : report_path(wish)};
+  auto& plan = immortal<ReportPlan>();
+  plan.reporter = first_rank_asking;
+  plan.path = wish.empty() || wish == "summary" ? "" : report_path(wish);
+  plan.job = {hexadecimal(job_key()),
+              ranks_in_world(),
+              limits.least_limit,
+              only_checks,
+              "",
+              "",
+              origin_of(limits.least_limit, limits),
+              network().name.data()};
   start_tally();
 }
 
 void deliver_report(Channel& world) {
-  const auto& [reporter, path] = immortal<ReportPlan>();
+  const Count reporter = immortal<ReportPlan>().reporter;
   if (reporter == kHuge) return;
-  Tally tally = stop_tally();
-  const bool is_own = has_rank_field(settings().report);
-  const Tally own = is_own ? tally : Tally{};
+  const Tally own = tally_so_far();
+  Tally all = own;
   Task merging;
   {
     const Lock lock;
-    merging = merge_tallies(world, narrow(reporter), tally);
+    merging = merge_tallies(world, narrow(reporter), all);
   }
   progress_until_locked([&] { return merging.done(); });
+  stop_tally();
   merging.rethrow_error();
-  if (world.rank != reporter && !is_own) return;
-  if (is_own) tally = own;
-
-  const Count limit = only_checks ? lowest_limit.load() : world.limits.least_limit;
-  const JobFacts job{hexadecimal(job_key()),
-                     world.size,
-                     limit,
-                     only_checks,
-                     is_own ? text(world.rank) : text("0-", world.size - 1),
-                     "",
-                     origin_of(limit, world.limits),
-                     network().name.data()};
-  if (!path.empty()) {
-    if (replace_file(path, tally.json(job))) return;
-    say(text("cannot write the report to ", path, ": ", std::strerror(errno),
-             ". Give SLUICE_REPORT a path that this rank can write. The report follows here."));
+  if (has_rank_field(settings().report)) {
+    write_report(own, text(world.rank), "");
+  } else if (world.rank == reporter) {
+    write_report(all, text("0-", world.size - 1), "");
   }
-  print(tally.table(job));
+}
+
+void deliver_partial_report(const char* cause) {
+  if (!is_tallying() || settings().report.empty()) return;
+  const bool is_own = has_rank_field(settings().report);
+  if (immortal<ReportPlan>().is_begun.exchange(true)) return;
+  if (is_own || (take_floor(mix_text(0, "report")) && !is_written_by_another())) {
+    write_report(tally_so_far(), text(rank_in_world()), cause);
+  }
+}
+
+void deliver_partial_report(const char* cause, const Tally& tally, const std::string& ranks) {
+  if (has_rank_field(settings().report)) return deliver_partial_report(cause);
+  if (!is_tallying() || settings().report.empty()) return;
+  immortal<ReportPlan>().is_begun = true;
+  take_floor(mix_text(0, "report"));
+  write_report(tally, ranks, cause);
 }
 
 }  // namespace sluice

@@ -76,7 +76,7 @@ RecordedCall::RecordedCall(const CallRecord& record) : record_(record) {}
 
 std::string_view RecordedCall::name() const { return signature_of(record_).name; }
 
-bool RecordedCall::has_buffers() const { return signature_of(record_).noted != 0; }
+bool RecordedCall::has_buffers() const { return signature_of(record_).has_buffers; }
 
 std::optional<Count> RecordedCall::value_of(std::string_view name) const {
   const Word* word = record_.words.data();
@@ -105,7 +105,14 @@ std::vector<RecordedCall::Buffer> RecordedCall::buffers() const {
   return found;
 }
 
-std::string RecordedCall::spelt_buffers() const { return spelt(signature_of(record_).noted); }
+Count RecordedCall::bytes() const {
+  for (const Buffer& buffer : has_buffers() ? buffers() : std::vector<Buffer>{}) {
+    if (buffer.bytes >= 0 && pointer_to(buffer.address) != MPI_IN_PLACE) return buffer.bytes;
+  }
+  return -1;
+}
+
+std::string RecordedCall::spelt_as_noted() const { return spelt(signature_of(record_).noted); }
 
 std::string RecordedCall::spelt(unsigned chosen) const {
   std::string list;
@@ -115,6 +122,36 @@ std::string RecordedCall::spelt(unsigned chosen) const {
     chosen >>= 1;
   }
   return list.empty() ? std::string(name()) : text(name(), "(", list, ")");
+}
+
+std::string call_on(const Stack& stack, const ThreadNotes& notes) {
+  std::string call;
+  for (const Frame& frame : stack) {
+    if (frame.owner < Frame::Owner::mpi) continue;
+    if (notes.call_in_engine != nullptr) return notes.call_in_engine;
+    if (call.empty()) call = kUnnamedCall;
+    // The Fortran bindings have such names too, but all in one case.
+    const std::string name = frame.function.substr(frame.function.starts_with("P") ? 1 : 0);
+    if (name.starts_with("MPI_") && name.size() > 5 && name[5] >= 'a') call = name;
+  }
+  return call;
+}
+
+std::optional<RecordedCall> noted_call(const ThreadNotes& notes, std::string_view name) {
+  for (const CallRecord& record : {notes.last_with_buffers, notes.last_without_buffers}) {
+    if (record.number != 0 && signature_of(record).name == name) return RecordedCall(record);
+  }
+  return std::nullopt;
+}
+
+bool is_poll(std::string_view name) {
+  return name.starts_with("MPI_Test") || name.starts_with("MPI_Request_get_status") ||
+         name == "MPI_Iprobe" || name == "MPI_Improbe" || name == "MPI_Win_test" ||
+         name == "MPI_Parrived";
+}
+
+bool awaits_all(std::string_view name) {
+  return name == "MPI_Waitall" || name == "MPI_Testall" || name.starts_with("MPI_Sendrecv");
 }
 
 }  // namespace sluice

@@ -8,6 +8,7 @@
 
 #include "base/count.hpp"
 #include "base/record.hpp"
+#include "log/backtrace.hpp"
 #include "real.hpp"
 
 namespace sluice {
@@ -34,6 +35,7 @@ class RecordedCall {
 
   [[nodiscard]] bool has(std::string_view name) const { return value_of(name).has_value(); }
   [[nodiscard]] bool has_buffers() const;
+  [[nodiscard]] bool is_receive() const { return has("source") && !has("dest"); }
 
   struct Buffer {
     std::string_view name;
@@ -43,11 +45,14 @@ class RecordedCall {
 
   [[nodiscard]] std::vector<Buffer> buffers() const;
 
+  // Of the first buffer whose size is known, which is the one that is sent. Else negative.
+  [[nodiscard]] Count bytes() const;
+
   // "MPI_Send(buf=0x5000, count=4, type=<8 bytes>, dest=1, tag=7, comm=MPI_COMM_WORLD)"
   [[nodiscard]] std::string spelt() const { return spelt(~0U); }
 
-  // The same with no more than the front notes for a crash.
-  [[nodiscard]] std::string spelt_buffers() const;
+  // The same with no more than the front notes.
+  [[nodiscard]] std::string spelt_as_noted() const;
 
  private:
   [[nodiscard]] std::optional<Count> value_of(std::string_view name) const;
@@ -55,5 +60,19 @@ class RecordedCall {
 
   CallRecord record_;
 };
+
+inline constexpr const char* kUnnamedCall = "an MPI call";
+
+// The name of the program's call, or empty if the thread is in none.
+std::string call_on(const Stack& stack, const ThreadNotes& notes);
+
+// Its arguments, if the front has noted them.
+std::optional<RecordedCall> noted_call(const ThreadNotes& notes, std::string_view name);
+
+// Whether a call only asks if something has happened.
+bool is_poll(std::string_view name);
+
+// Whether it goes on waiting when some of its sends and receives are complete.
+bool awaits_all(std::string_view name);
 
 }  // namespace sluice

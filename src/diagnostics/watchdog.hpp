@@ -1,13 +1,16 @@
-// SLUICE_WATCHDOG. The front sends every call through here only when it is set. The watchdog's
-// thread reads what the calls have left for it: it calls no MPI and never takes the engine's Lock,
-// which the stuck thread may hold.
+// SLUICE_WATCHDOG. The first rank that has been stuck for that long takes a census of the job, and
+// prints one report for all.
 #pragma once
 
 #include "base/record.hpp"
+#include "hang/standing.hpp"
 
 namespace sluice {
 
 // Makes the call through `entry`.
 int watch_call(const CallRecord& record, void* entry);
+
+// For a thread of Sluice's. It tells less without the watchdog.
+hang::Standing own_standing();
 
 }  // namespace sluice

@@ -8,7 +8,9 @@
 #include "datatype/size.hpp"
 #include "diagnostics/check.hpp"
 #include "diagnostics/crash.hpp"
+#include "diagnostics/high_water.hpp"
 #include "diagnostics/report.hpp"
+#include "diagnostics/sighting.hpp"
 #include "file/late_writes.hpp"
 #include "file/pointer_guard.hpp"
 #include "gpu/policy.hpp"
@@ -82,7 +84,8 @@ void prepare_process(MPI_Comm comm) {
   settle_log_file();
   BasicSizes::learn();
   gpu::choose_policy(comm);
-  start_crash_explainer();
+  note_main_thread();
+  start_explaining();
 }
 
 std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_world = false) {
@@ -99,7 +102,7 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_
 
   const Lock lock;
   settle_check(terms.first_rank_that_checks != kHuge, !any_channel_is_open());
-  if (is_world) plan_report(terms.first_rank_with_report);
+  if (is_world) plan_report(terms.first_rank_with_report, terms.limits);
   Limits limits = terms.limits;
   if (only_checks) limits.least_limit = limits.shared_limit = kNoLimit;
   auto channel = std::make_shared<Channel>(
@@ -109,6 +112,7 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_
                      terms.first_rank_that_unwraps != kHuge},
       Channel::Handlers{rma::Window::hear, file::hear_of_writes, file::PointerGuard::hear});
   add_channel(channel, terms.limits, is_world);
+  high_water::set_limit(limits.shared_limit);
   return channel;
 }
 

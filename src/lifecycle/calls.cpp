@@ -42,7 +42,7 @@ int stop(MPI_Comm /*self*/, int keyval, void* /*value*/, void* /*state*/) {
   } catch (const Failure& failure) {
     stop_job(text("MPI_Finalize: ", failure.explanation));
   }
-  stop_crash_explainer();
+  stop_explaining();
   return real::Comm_free_keyval(&keyval);
 }
 

@@ -1,6 +1,5 @@
 #include "lifecycle/shutdown.hpp"
 
-#include <dirent.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -8,6 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "base/files.hpp"
 #include "comm/channels.hpp"
 #include "diagnostics/report.hpp"
 #include "file/sharers.hpp"
@@ -85,11 +85,9 @@ bool is_tcp_connection(int descriptor) {
 }
 
 bool has_tcp_connection() {
-  const std::unique_ptr<DIR, int (*)(DIR*)> descriptors(opendir("/proc/self/fd"), closedir);
-  while (const dirent* entry = descriptors ? readdir(descriptors.get()) : nullptr) {
-    if (entry->d_name[0] != '.' && is_tcp_connection(std::atoi(entry->d_name))) return true;
-  }
-  return false;
+  return std::ranges::any_of(names_in("/proc/self/fd"), [](const std::string& name) {
+    return is_tcp_connection(std::atoi(name.c_str()));
+  });
 }
 
 // Sluice's last barrier leaves the ranks in just the state that the race needs. No message can tell

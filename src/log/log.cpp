@@ -1,8 +1,10 @@
 #include "log/log.hpp"
 
+#include <array>
 #include <atomic>
 #include <mutex>
 
+#include "base/key.hpp"
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
 #include "log/backtrace.hpp"
@@ -13,7 +15,7 @@
 namespace sluice {
 namespace {
 
-std::atomic<bool> is_tallying = false;
+std::atomic<bool> has_tally = false;
 
 struct SharedTally {
   std::mutex mutex;
@@ -34,18 +36,42 @@ void log_staged(std::string_view call, Count bytes) {
 }
 
 void tally(std::string_view call, const Totals& totals) {
-  if (!is_tallying) return;
+  if (!has_tally) return;
   const Site site = call_site();
   const std::lock_guard guard(immortal<SharedTally>().mutex);
   immortal<SharedTally>().tally.add(call, site, totals);
 }
 
-void start_tally() { is_tallying = true; }
+void start_tally() { has_tally = true; }
 
-Tally stop_tally() {
-  is_tallying = false;
+bool is_tallying() { return has_tally.load(std::memory_order_relaxed); }
+
+Tally tally_so_far() {
   const std::lock_guard guard(immortal<SharedTally>().mutex);
-  return std::exchange(immortal<SharedTally>().tally, {});
+  return immortal<SharedTally>().tally;
+}
+
+void stop_tally() { has_tally = false; }
+
+// Behind a binding or a profiler, many sites share a return address, and finding the site takes
+// microseconds. So there a short call is looked at only if it is the largest of them all.
+void tally_size(const char* call, Count bytes, const void* return_address) {
+  constexpr Count kShort = 16 * kKiB;
+  struct Seen {
+    const char* call;
+    const void* return_address;
+    Count largest;
+    bool is_one_site;
+  };
+  thread_local std::array<Seen, 256> cache{};
+  if (!is_tallying()) return;
+  Seen& seen = cache[mix(address_of(call), address_of(return_address)) % cache.size()];
+  if (seen.call != call || seen.return_address != return_address) {
+    seen = {call, return_address, 0, is_return_to(call_site(), return_address)};
+  }
+  if (bytes <= seen.largest && (seen.is_one_site || bytes < kShort)) return;
+  seen.largest = std::max(seen.largest, bytes);
+  tally(call, {.largest_seen = bytes});
 }
 
 }  // namespace sluice

@@ -50,8 +50,7 @@ void track(const std::shared_ptr<Operation>& operation) {
   Tracked& entry = table().entries[handle];
   entry.pins = std::move(operation->pins);
   entry.operation = operation;
-  tracked_count.store(table().entries.size(), std::memory_order_relaxed);
-  ++tracked_like(handle);
+  divert(handle);
   *operation->call.request = handle;
 }
 
@@ -228,8 +227,7 @@ void free_tracked(MPI_Request* handle) {
   {
     std::unique_lock guard(table().mutex);
     const auto entry = table().entries.extract(*handle);
-    tracked_count.store(table().entries.size(), std::memory_order_relaxed);
-    --tracked_like(*handle);
+    stop_diverting(*handle);
     guard.unlock();
     Operation& operation = *entry.mapped().operation;
     may_free_channel = operation.has_freed_communicator();

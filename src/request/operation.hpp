@@ -106,7 +106,7 @@ int launch(const std::shared_ptr<Operation>& operation);
 // A real request that is already complete.
 MPI_Request completed_request();
 
-// The operations behind the program's handles.
+// The program's handles that have an operation behind them, or are diverted for another reason.
 inline std::atomic<std::size_t> tracked_count = 0;
 
 // How many of those handles share a slot with this one. Zero clears a handle without a lock.
@@ -114,6 +114,17 @@ inline std::atomic<std::uint16_t>& tracked_like(MPI_Request handle) {
   constexpr int kBits = 19;
   static constinit std::array<std::atomic<std::uint16_t>, 1 << kBits> counts{};
   return counts[slot_of<kBits>(handle)];
+}
+
+// Takes the calls on a request off the fast path.
+inline void divert(MPI_Request handle) {
+  ++tracked_like(handle);
+  ++tracked_count;
+}
+
+inline void stop_diverting(MPI_Request handle) {
+  --tracked_like(handle);
+  --tracked_count;
 }
 
 std::shared_ptr<Operation> tracked(MPI_Request handle);

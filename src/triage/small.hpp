@@ -37,13 +37,24 @@ bool may_need_staging(const Call<Args>& call) {
 
 namespace sluice {
 
+template <class Args>
+inline constexpr Track kTrackOf = kIsOneOf<Args, args::Recv, args::ReduceLocal> ||
+                                  requires(Args call) {
+  call.file;
+}
+? Track::other : Track::sent;
+
 // These two are for calls that have passed the tripwire, and so have no GPU to mind.
 // The quick half of is_small(): one table look-up, with no call and no arithmetic on the count.
-inline bool is_plainly_small(const auto& call) {
-  return BasicSizes::is_below_threshold(call.count, call.type);
+template <class Args>
+bool is_plainly_small(const Args& call) {
+  return BasicSizes::is_below_bound(kTrackOf<Args>, call.count, call.type);
 }
 
-bool is_small(const auto& call) { return weight(call) < threshold.load(std::memory_order_relaxed); }
+template <class Args>
+bool is_small(const Args& call) {
+  return weight(call) < BasicSizes::fast_bound(kTrackOf<Args>);
+}
 
 template <class Args>
 std::shared_ptr<Communicator> communicator_for(const Call<Args>& call) {

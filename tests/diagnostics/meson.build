@@ -3,6 +3,7 @@ static_library(
   'diagnostics',
   'calls.cpp',
   'crashes.cpp',
+  'endings.cpp',
   'hangs.cpp',
   cpp_args: mpis[0]['compile_args'],
   build_by_default: false,

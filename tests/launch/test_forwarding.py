@@ -2,7 +2,7 @@
 
 import pytest
 from harness import execute
-from launching import UNATTACHED, assert_split, variables
+from launching import HERE, UNATTACHED, assert_split, variables
 
 SPLIT = ["--limit=1 KiB", "--log"]
 LOSE_PRELOAD = ["/usr/bin/env", "-u", "LD_PRELOAD"]
@@ -220,3 +220,12 @@ def test_slurms_export_list_is_extended(sluice, build, slurm, options, others_pa
     found = variables(execute(command, env={"OTHER": "yes"}).check().stdout)
     assert found["LD_PRELOAD"] == f"libm.so.6:{build.libsluice}"
     assert (found["MINE"], found["SLUICE_LIMIT"], "OTHER" in found) == ("yes", "1,5k", others_pass)
+
+
+def test_a_hang_on_two_hosts_is_one_report(sluice, cluster, mpi, tmp_path):
+    program = mpi.compile(HERE.parent / "diagnostics/hangs.cpp")
+    job = cluster.pair("env", f"STARTED={tmp_path}/started", program, "ring_of_sends")
+    wrapper = [sluice, "--watchdog=1s", "--watchdog-abort"]
+    result = cluster.run(wrapper, *job, HOME=str(tmp_path))
+    result.check_failure("ranks 0-1 wait for each other in a circle")
+    assert result.stderr.count("Where the job stands") == 1, result

@@ -1,0 +1,109 @@
+"""What a rank says and writes when it is ended before MPI_Finalize."""
+
+import json
+import re
+
+import pytest
+from harness import Transport
+
+PROGRAM, RANKS = "endings.cpp", 2
+CEILING = 1 << 20
+SENDER_FAILS = {1: "unset TRANSPORT_JUDGE_ROOM"}
+
+
+def said_by(result):
+    assert not result.ok and not result.timed_out, result
+    return "\n".join(result.sluice_lines)
+
+
+def test_a_transport_that_ends_the_rank_is_explained_and_the_limit_cures_it(run):
+    options = {"only": SENDER_FAILS, "transport": Transport(CEILING)}
+    result = run("grow", **options)
+    said = said_by(result)
+    assert "ended by an exit inside MPI_Send (1638400 bytes to rank 1)" in said
+    assert re.search(r"from solver::exchange\(int, int\) \(\S+endings.cpp:\d+\)", said)
+    assert "had succeeded here had 409600 bytes" in said
+    assert result.returncode == run("grow", sluice=False, **options).returncode
+    run("grow", limit=re.search(r"Try SLUICE_LIMIT=(\w+)", said)[1], **options).check()
+
+
+def test_a_hang_until_the_time_limit_is_explained(run):
+    said = said_by(run("grow_until_terminated", SENDER_FAILS, transport=Transport(CEILING, "hang")))
+    assert "ended by SIGTERM inside MPI_Send (1638400 bytes to rank 1)" in said
+    assert said.count("ended by") == 1 and "Try SLUICE_LIMIT=256KiB" in said
+
+
+def test_a_wait_names_the_message_that_is_unfinished(run):
+    said = said_by(run("wait_until_terminated"))
+    assert "inside MPI_Wait, with MPI_Issend (409600 bytes to rank 1) unfinished" in said
+    assert "had succeeded here had 102400 bytes" in said
+
+
+def test_a_time_limit_on_healthy_ranks_is_one_remark(run):
+    said = said_by(run("healthy_until_terminated", ranks=6))
+    assert said.count("ended by SIGTERM inside MPI_Barrier") == 1 and "SLUICE_LIMIT" not in said
+
+
+def test_a_fatal_error_is_placed_and_the_mpi_has_its_say(run):
+    bare, result = run("fatal_error", sluice=False), run("fatal_error")
+    said = said_by(result)
+    assert "inside MPI_Send (12 bytes to rank 99)" in said and "solver::fatal_error" in said
+    assert "SLUICE_LIMIT" not in said
+    assert result.returncode % 128 == bare.returncode % 128 or bare.timed_out
+    assert re.search("(?i)invalid rank|MPI_ERR_RANK", result.stderr) or "rank" not in bare.stderr
+
+
+@pytest.mark.parametrize("handler", ["exits", "raises"])
+def test_the_programs_handler_runs_and_decides_the_status(run, handler):
+    options = {"env": {"HANDLER": handler}, "transport": Transport(CEILING, "hang")}
+    bare = run("grow_until_terminated", SENDER_FAILS, sluice=False, **options)
+    result = run("grow_until_terminated", SENDER_FAILS, **options)
+    assert "ended by SIGTERM inside MPI_Send" in said_by(result)
+    assert "handler ran" in result.stderr and result.returncode == bare.returncode
+
+
+@pytest.mark.parametrize(
+    ("scenario", "env"), [("terminate", {"HANDLER": "goes on"}), ("chain_and_go_on", {})]
+)
+def test_a_program_that_outlives_sigterm_still_does(run, scenario, env):
+    assert run(scenario, env=env).check().sluice_lines == []
+
+
+@pytest.mark.parametrize("scenario", ["abort", "exit", "terminate"])
+def test_an_ending_outside_any_call_draws_no_word(run, scenario):
+    assert said_by(run(scenario)) == ""
+
+
+def test_the_switch_silences_it(run):
+    assert said_by(run("fatal_error", env={"SLUICE_EXPLAIN_CRASHES": "off"})) == ""
+
+
+def sizes_in(report):
+    return {size["call"]: size["largest_bytes"] for size in report["sizes"]}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "cause"),
+    [
+        ("abort", "MPI_Abort"),
+        ("exit", "an exit"),
+        ("terminate", "SIGTERM"),
+        ("interrupt", "SIGINT"),
+        ("fault", "SIGSEGV"),
+    ],
+)
+def test_a_partial_report_is_written(run, tmp_path, scenario, cause, build):
+    if scenario == "fault" and build.sanitizer_flags:
+        pytest.skip("the sanitizers end a process at its first fault")
+    said_by(run(scenario, env={"SLUICE_REPORT": "report.json"}, cwd=tmp_path))
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["format"], report["partial"], report["written_after"]) == (1, True, cause)
+    assert sizes_in(report) == {"MPI_Send": 1638400, "MPI_Bcast": 12}
+
+
+def test_a_report_lists_each_sites_largest_message_though_none_was_split(run, tmp_path):
+    run("grow", env={"SLUICE_REPORT": "report.json"}, cwd=tmp_path).check()
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert not report["partial"] and report["calls"] == []
+    assert sizes_in(report) == {"MPI_Send": 1638400, "MPI_Bcast": 12}
+    assert "endings.cpp:" in report["sizes"][0]["source"]
