@@ -1,5 +1,7 @@
 #include "diagnostics/last_word.hpp"
 
+#include <algorithm>
+#include <functional>
 #include <thread>
 
 #include "base/text.hpp"
@@ -96,6 +98,15 @@ bool takes_floor(bool has_suspect) {
   return true;
 }
 
+// The frames in which Sluice learnt of the ending are no sign of an MPI call.
+Stack without_handlers(Stack stack) {
+  const auto signal = std::find_if(stack.rbegin(), stack.rend(), std::mem_fn(&Frame::is_of_signal));
+  const auto is_foreign = [](const Frame& frame) { return frame.owner != Frame::Owner::sluice; };
+  stack.erase(stack.begin(), signal != stack.rend() ? std::prev(signal.base())
+                                                    : std::ranges::find_if(stack, is_foreign));
+  return stack;
+}
+
 void say_last_word(const Ending& ending, const Stack& stack, const std::string& call) {
   const std::optional<Message> suspect = suspect_in(ending, call);
   if (!takes_floor(suspect.has_value())) return;
@@ -110,7 +121,7 @@ void explain_ending(Ending ending) {
   bool others_may_speak = ending.kind == Ending::Kind::terminated || is_tallying();
   {
     const Speaking speaking;
-    const Stack stack = stack_of(ending.thread);
+    const Stack stack = without_handlers(stack_of(ending.thread));
     const std::string call = call_on(stack, ending.notes);
     // A program that aborts knows why, and one in Finalize is only waiting for the others.
     const bool is_deliberate = call == "MPI_Abort";

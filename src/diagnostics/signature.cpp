@@ -133,6 +133,8 @@ std::string call_on(const Stack& stack, const ThreadNotes& notes) {
     // The Fortran bindings have such names too, but all in one case.
     const std::string name = frame.function.substr(frame.function.starts_with("P") ? 1 : 0);
     if (name.starts_with("MPI_") && name.size() > 5 && name[5] >= 'a') call = name;
+    // Open MPI's MPI_Abort leaves no frame of its own.
+    if (call == kUnnamedCall && name == "ompi_mpi_abort") call = "MPI_Abort";
   }
   return call;
 }
