@@ -10,7 +10,8 @@
 sluice::Wishes sluice_wishes() {
   const sluice::Settings& settings = sluice::settings();
   const bool is_left_alone = leaves_alone(settings, program_invocation_name);
-  return {is_left_alone, settings.python_hook && !is_left_alone};
+  return {is_left_alone, settings.python_hook && !is_left_alone,
+          settings.watchdog.count() > 0 && !is_left_alone};
 }
 
 const char* sluice_bind() {
@@ -27,12 +28,6 @@ void* sluice_entry(const char* name) {
     if (std::strcmp(offered.name, name) == 0) return offered.entry;
   }
   return nullptr;
-}
-
-sluice::Scrutiny sluice_scrutiny() {
-  using sluice::Scrutiny;
-  if (sluice::settings().watchdog.count() > 0) return Scrutiny::watch;
-  return sluice::settings().explain_crashes ? Scrutiny::note_buffers : Scrutiny::none;
 }
 
 int sluice_watch(const sluice::CallRecord& call, void* entry) {

@@ -23,8 +23,7 @@ namespace {
 MpiLibrary mpi;
 decltype(&sluice_entry) back_end = nullptr;
 decltype(&sluice_watch) watcher = nullptr;
-Wishes wishes{.is_left_alone = false, .hooks_python = true};
-Scrutiny wanted_scrutiny = Scrutiny::none;
+Wishes wishes{.is_left_alone = false, .hooks_python = true, .is_watched = false};
 
 // The MPI cannot be asked, so that one rank speaks for the job; the launcher can.
 bool is_first_rank() {
@@ -112,10 +111,9 @@ void attach() {
   const auto bind = reinterpret_cast<decltype(&sluice_bind)>(lookup(library, "sluice_bind"));
   if (const char* missing = bind()) return stand_aside("it lacks ", missing);
   back_end = reinterpret_cast<decltype(back_end)>(lookup(library, "sluice_entry"));
-  if (wishes.is_left_alone) return;
-  watcher = reinterpret_cast<decltype(watcher)>(lookup(library, "sluice_watch"));
-  wanted_scrutiny =
-      reinterpret_cast<decltype(&sluice_scrutiny)>(lookup(library, "sluice_scrutiny"))();
+  if (wishes.is_watched) {
+    watcher = reinterpret_cast<decltype(watcher)>(lookup(library, "sluice_watch"));
+  }
 }
 
 void attach_once() {
@@ -147,7 +145,7 @@ void* resolve(const char* name) {
   return function;
 }
 
-Scrutiny scrutiny() { return wanted_scrutiny; }
+bool is_watching() { return watcher != nullptr; }
 
 int watch(const CallRecord& call, void* entry) { return watcher(call, entry); }
 

@@ -1,5 +1,5 @@
 // The front is what enters every preloaded process. It knows no MPI type and does nothing until
-// an MPI call arrives; from then on each entry point is one indirect jump.
+// an MPI call arrives; from then on each entry point is a few stores and one indirect jump.
 #pragma once
 
 #include <atomic>
@@ -19,7 +19,7 @@ void* substitute(const char* name);
 void* resolve(const char* name);
 
 // These hold once resolve() has returned.
-Scrutiny scrutiny();
+bool is_watching();
 int watch(const CallRecord& call, void* entry);
 
 // In the static TLS block, which takes no call to reach and is safe in a signal handler.
@@ -36,7 +36,11 @@ inline constexpr std::memory_order kAcquire = std::memory_order_acquire;
 template <const char* Name, int Number, unsigned Noted, bool HasBuffers, class... Words>
 class Slot {
  public:
-  static int call(Words... words) { return target_.load(kAcquire)(words...); }
+  // The MPI is reached by a tail call, so after a crash its arguments exist nowhere else.
+  static int call(Words... words) {
+    if constexpr (Noted != 0) note(words...);
+    return target_.load(kAcquire)(words...);
+  }
 
  private:
   using Function = int (*)(Words...);
@@ -45,24 +49,14 @@ class Slot {
     if (void* function = substitute(Name)) return reinterpret_cast<Function>(function)(words...);
     const auto entry = reinterpret_cast<Function>(resolve(Name));
     entry_.store(entry, std::memory_order_relaxed);
-    Function target = scrutiny() == Scrutiny::watch ? watched : entry;
-    if constexpr (Noted != 0) {
-      if (scrutiny() == Scrutiny::note_buffers) target = noted;
-    }
+    const Function target = is_watching() ? watched : entry;
     // A library that is loaded later may start its stub from a constructor.
     constexpr bool kStarts = std::string_view(Name).starts_with("PMPI_Init");
     if (!kStarts) target_.store(target, std::memory_order_release);
     return target(words...);
   }
 
-  // The MPI is reached by a tail call, so after a crash its arguments exist nowhere else.
-  static int noted(Words... words) {
-    note(words...);
-    return entry_.load(std::memory_order_relaxed)(words...);
-  }
-
   static int watched(Words... words) {
-    if constexpr (Noted != 0) note(words...);
     return watch({Number, {words...}},
                  reinterpret_cast<void*>(entry_.load(std::memory_order_relaxed)));
   }

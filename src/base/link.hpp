@@ -35,8 +35,7 @@ const char* sluice_bind();
 // Back end: the entry point for a PMPI_ name.
 void* sluice_entry(const char* name);
 
-// Back end: what the settings ask of the front, and where a watched call goes.
-sluice::Scrutiny sluice_scrutiny();
+// Back end: where a call goes when the watchdog is on.
 int sluice_watch(const sluice::CallRecord& call, void* entry);
 }
 

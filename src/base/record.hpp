@@ -35,9 +35,7 @@ enum class Exit { of_process, of_job };
 struct Wishes {
   bool is_left_alone;
   bool hooks_python;
+  bool is_watched;
 };
-
-// What the front does before each call. Each level includes the one before.
-enum class Scrutiny { none, note_buffers, watch };
 
 }  // namespace sluice

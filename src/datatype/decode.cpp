@@ -308,8 +308,7 @@ Block layout_of(Count origin, Count count, MPI_Datatype type, Leaves leaves) {
 
 Block layout_of(const void* buffer, Count count, MPI_Datatype type, Leaves leaves) {
   Block block = layout_of(address_of(buffer), count, type, leaves);
-  require(block.count == 0 || (buffer != MPI_IN_PLACE && first_leaf(block).offset != 0),
-          MPI_ERR_BUFFER);
+  require(block.count == 0 || (buffer != MPI_IN_PLACE && start_of(block) != 0), MPI_ERR_BUFFER);
   return block;
 }
 

@@ -117,11 +117,6 @@ void for_each_run(const Block& block, Count origin, const Visitor& visit) {
 
 }  // namespace
 
-Block bytes_at(Count offset, Count length) {
-  static const auto* const byte = new auto(make_leaf(0, 1, 1));
-  return {offset, length, 1, *byte};
-}
-
 Block element(std::uintptr_t type, Count size, Count extent) {
   return {0, size > 0 ? 1 : 0, extent, make_leaf(type, size, extent)};
 }
@@ -162,10 +157,7 @@ Block sequence(std::vector<Block> blocks) {
   return {0, 1, 0, make_sequence(std::move(blocks))};
 }
 
-Block slice(const Block& block, Count first, Count last) {
-  if (first >= last) return {};
-  if (block.item->size == 1 && block.stride == 1)
-    return {block.offset + first, last - first, 1, block.item};
+Block slice_of_items(const Block& block, Count first, Count last) {
   std::vector<Block> parts;
   append_slice(block, first, last, parts);
   return sequence(std::move(parts));

@@ -46,7 +46,12 @@ inline bool Block::is_dense() const {
 }
 
 // These merge what is contiguous, so that contiguous data is always one dense block.
-Block bytes_at(Count offset, Count length);
+inline Block bytes_at(Count offset, Count length) {
+  static const auto* const byte = new Layout{1, 1, 1, 0, {}, {}};
+  // With no owner, its copies count no references.
+  return {offset, length, 1, {std::shared_ptr<void>(), byte}};
+}
+
 Block element(std::uintptr_t type, Count size, Count extent);
 Block shifted(Block block, Count distance);
 Block repeat(const Block& block, Count count, Count stride);
@@ -71,10 +76,20 @@ class Repeater {
 
 // Bytes [first, last) of the stream, cut between leaves. The cost is logarithmic in the size of
 // the layout, plus the number of blocks in the result.
-Block slice(const Block& block, Count first, Count last);
+Block slice_of_items(const Block& block, Count first, Count last);
+
+inline Block slice(const Block& block, Count first, Count last) {
+  if (first >= last) return {};
+  if (block.item->size != 1 || block.stride != 1) return slice_of_items(block, first, last);
+  return {block.offset + first, last - first, 1, block.item};
+}
 
 // The leaf at the start of the stream, as a block of one.
 Block first_leaf(Block block);
+
+inline Count start_of(const Block& block) {
+  return block.item->is_leaf() ? block.offset : first_leaf(block).offset;
+}
 
 // The last place at or before `position` in the stream that is not inside a leaf.
 Count boundary_before(const Block& block, Count position);

@@ -1,7 +1,10 @@
 #include "datatype/view.hpp"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 #include <type_traits>
+#include <unordered_map>
 
 #include "datatype/size.hpp"
 #include "mpi/failure.hpp"
@@ -19,9 +22,38 @@ Handle handle_from(std::uintptr_t bits) {
   }
 }
 
+MPI_Datatype type_of_leaf(const Layout& leaf) {
+  return leaf.leaf_type == 0 ? MPI_BYTE : handle_from<MPI_Datatype>(leaf.leaf_type);
+}
+
+// Makes the datatypes of one view, each shape once.
+class TypeMaker {
+ public:
+  explicit TypeMaker(OwnedTypes& owned) : owned_(owned) {}
+
+  MPI_Datatype combine(const std::vector<Block>& blocks, Count shift);
+
+ private:
+  struct Part {
+    Count offset;
+    int count;
+    MPI_Datatype type;
+  };
+
+  Part describe(const Block& block);
+  MPI_Datatype describe(const Layout& layout);
+  Part describe_by_extent(const Block& block);
+  MPI_Datatype strided(Count copies, Count stride, const Part& part);
+
+  OwnedTypes& owned_;
+  std::unordered_map<const Layout*, MPI_Datatype> described_;
+  std::map<std::tuple<Count, Count, int, MPI_Datatype>, MPI_Datatype> strided_;
+  std::map<std::pair<MPI_Datatype, Count>, MPI_Datatype> resized_;
+};
+
 }  // namespace
 
-OwnedTypes::~OwnedTypes() {
+void OwnedTypes::free_all() {
   for (MPI_Datatype& type : types_) real::Type_free(&type);
   alive_ -= types_.size();
 }
@@ -51,18 +83,19 @@ MPI_Datatype OwnedTypes::keep(int result, const MPI_Datatype& made) {
 
 View::View(const Block& block, Origin origin) {
   if (block.count == 0) return;
-  const Count start = origin == Origin::pointer ? first_leaf(block).offset : 0;
+  const Count start = origin == Origin::pointer ? start_of(block) : 0;
   buffer = pointer_to(start);
   if (block.is_dense() && block.offset == start) {
     count = narrow(block.count);
-    type = describe(*block.item);
+    type = type_of_leaf(*block.item);
     return;
   }
   // A lone sequence needs no wrapper, which would cost the MPI a second copy of it.
   count = 1;
+  TypeMaker maker(owned_);
   type = block.count == 1 && !block.item->is_leaf()
-             ? combine(block.item->blocks, block.offset - start)
-             : combine({block}, -start);
+             ? maker.combine(block.item->blocks, block.offset - start)
+             : maker.combine({block}, -start);
   check(real::Type_commit(&type));
 }
 
@@ -75,7 +108,7 @@ void View::pose_as_strided() {
 
 // Derived parts are never repeated by an extent that the MPI chose, so the MPI's padding cannot
 // matter.
-View::Part View::describe(const Block& block) {
+TypeMaker::Part TypeMaker::describe(const Block& block) {
   const Layout& item = *block.item;
   // One copy of one block needs no type to wrap it.
   if (block.count == 1 && item.blocks.size() == 1) {
@@ -90,7 +123,7 @@ View::Part View::describe(const Block& block) {
 }
 
 // One type serves the blocks of every length.
-View::Part View::describe_by_extent(const Block& block) {
+TypeMaker::Part TypeMaker::describe_by_extent(const Block& block) {
   if (block.is_dense() || block.count == 1 || block.stride <= 0) return describe(block);
   MPI_Datatype item = describe(*block.item);
   const auto [entry, is_new] = resized_.try_emplace({item, block.stride});
@@ -98,7 +131,7 @@ View::Part View::describe_by_extent(const Block& block) {
   return {block.offset, narrow(block.count), entry->second};
 }
 
-MPI_Datatype View::strided(Count copies, Count stride, const Part& part) {
+MPI_Datatype TypeMaker::strided(Count copies, Count stride, const Part& part) {
   const auto [entry, is_new] = strided_.try_emplace({copies, stride, part.count, part.type});
   if (is_new) {
     entry->second =
@@ -107,15 +140,13 @@ MPI_Datatype View::strided(Count copies, Count stride, const Part& part) {
   return entry->second;
 }
 
-MPI_Datatype View::describe(const Layout& layout) {
-  if (layout.is_leaf()) {
-    return layout.leaf_type == 0 ? MPI_BYTE : handle_from<MPI_Datatype>(layout.leaf_type);
-  }
+MPI_Datatype TypeMaker::describe(const Layout& layout) {
+  if (layout.is_leaf()) return type_of_leaf(layout);
   if (!described_.contains(&layout)) described_[&layout] = combine(layout.blocks, 0);
   return described_[&layout];
 }
 
-MPI_Datatype View::combine(const std::vector<Block>& blocks, Count shift) {
+MPI_Datatype TypeMaker::combine(const std::vector<Block>& blocks, Count shift) {
   // MPIs are fastest on vectors, but a long list would need one for each length of block.
   constexpr std::size_t kShortList = 16;
   std::vector<int> counts;

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <map>
-#include <tuple>
-#include <unordered_map>
 #include <vector>
 
 #include "base/lifetime.hpp"
@@ -17,7 +14,9 @@ namespace sluice {
 class OwnedTypes : Immovable {
  public:
   OwnedTypes() = default;
-  ~OwnedTypes();
+  ~OwnedTypes() {
+    if (!types_.empty()) free_all();
+  }
 
   // Calls one of the MPI's constructors.
   template <class Constructor, class... Arguments>
@@ -42,6 +41,7 @@ class OwnedTypes : Immovable {
   static bool are_too_many_for(Count bytes) { return bytes <= 8 * kMiB && are_too_many(); }
 
  private:
+  void free_all();
   MPI_Datatype keep(int result, const MPI_Datatype& made);
 
   static inline std::atomic<std::size_t> alive_ = 0;
@@ -68,22 +68,7 @@ class View {
   MPI_Datatype type = MPI_BYTE;
 
  private:
-  struct Part {
-    Count offset;
-    int count;
-    MPI_Datatype type;
-  };
-
-  Part describe(const Block& block);
-  MPI_Datatype describe(const Layout& layout);
-  Part describe_by_extent(const Block& block);
-  MPI_Datatype strided(Count copies, Count stride, const Part& part);
-  MPI_Datatype combine(const std::vector<Block>& blocks, Count shift);
-
   OwnedTypes owned_;
-  std::unordered_map<const Layout*, MPI_Datatype> described_;
-  std::map<std::tuple<Count, Count, int, MPI_Datatype>, MPI_Datatype> strided_;
-  std::map<std::pair<MPI_Datatype, Count>, MPI_Datatype> resized_;
 };
 
 }  // namespace sluice

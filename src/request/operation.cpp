@@ -74,7 +74,7 @@ int test_in_array(MPI_Request* request, int* complete, MPI_Status* status) {
 
 Operation::Operation(const CallInfo& its_call, std::shared_ptr<Communicator> communicator)
     : call(its_call), communicator_(std::move(communicator)), status_(empty_status()) {
-  if (communicator_ && call.form != Form::blocking) {
+  if (communicator_ && call.form != Form::blocking && communicator_->handle != MPI_COMM_WORLD) {
     pins.emplace_back(Pin::Kind::communicator, communicator_->handle);
   }
 }

@@ -40,8 +40,7 @@ struct Descriptor {
   std::int32_t error = 0;  // The class with which the sender's call has failed.
   Count bytes = 0;
   Count chunk = 0;  // The length of each chunk but the first, which takes what is left over.
-  std::uint64_t serial =
-      0;  // Counts the transfers between the two ranks, and gives the chunks' tag.
+  std::uint64_t serial = 0;  // Counts the transfers between the two ranks, and gives the tag.
 };
 
 // The way to one other rank.

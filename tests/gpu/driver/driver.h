@@ -68,7 +68,7 @@ namespace standin {
 std::int64_t& counter(std::string_view name);
 std::int64_t setting(const char* name, std::int64_t otherwise);
 std::unique_lock<std::mutex> lock_driver();
-void admit(const char* name);
+CUresult admit(const char* name);
 extern thread_local bool in_callback;
 
 inline void require(bool condition, CUresult error = CUDA_ERROR_INVALID_VALUE) {
@@ -80,8 +80,10 @@ inline void require(bool condition, CUresult error = CUDA_ERROR_INVALID_VALUE) {
 template <class Body>
 CUresult enter(const char* name, const Body& body) {
   const auto lock = lock_driver();
+  if (const CUresult refusal = admit(name); refusal != CUDA_SUCCESS) {
+    return refusal;
+  }
   try {
-    admit(name);
     body();
     return CUDA_SUCCESS;
   } catch (const CUresult& error) {

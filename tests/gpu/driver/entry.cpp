@@ -72,16 +72,19 @@ std::unique_lock<std::mutex> lock_driver() {
   return std::unique_lock(mutex);
 }
 
-void admit(const char* name) {
+CUresult admit(const char* name) {
   ++counter(name);
   ++counter("calls");
-  require(standing_error == CUDA_SUCCESS, standing_error);
+  if (standing_error != CUDA_SUCCESS) {
+    return standing_error;
+  }
   if (const auto fault = faults.find(name); fault != faults.end() && fault->second.after-- == 0) {
     const CUresult error = fault->second.error;
     faults.erase(fault);
     standing_error = error == CUDA_ERROR_ILLEGAL_ADDRESS ? error : CUDA_SUCCESS;
-    require(false, error);
+    return error;
   }
+  return CUDA_SUCCESS;
 }
 
 }  // namespace standin
