@@ -193,10 +193,11 @@ void* watcher_for(const Object& object, std::string_view name) {
 }  // namespace
 
 bool may_open_network(const Object& object) {
-  const std::string_view path = object.path;
-  const std::string_view file = path.substr(path.rfind('/') + 1);
-  return file.starts_with("mca_mtl_") || file.starts_with("mca_btl_") ||
-         file.starts_with("libopen-pal") || file.find("mca_common_ofi") != file.npos ||
+  std::string_view file = object.path;
+  file.remove_prefix(file.rfind('/') + 1);
+  const auto is_in_name = [file](const char* part) { return file.find(part) != file.npos; };
+  return std::ranges::any_of(std::array{"mca_mtl_", "mca_btl_", "libopen-pal", "mca_common_ofi"},
+                             is_in_name) ||
          object.definition(kLandmark) != nullptr;
 }
 
@@ -210,4 +211,4 @@ void watch_network_of(const Object& object) {
 
 }  // namespace sluice::front
 
-sluice::Network sluice_network() { return sluice::front::Ledger().narrowest(); }
+void sluice_network(sluice::Network* network) { *network = sluice::front::Ledger().narrowest(); }

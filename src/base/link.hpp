@@ -27,7 +27,7 @@ int sluice_hooks_python();
 sluice::Wishes sluice_wishes();
 
 // Front: of the networks that the MPI has open, the one with the lowest ceiling.
-sluice::Network sluice_network();
+void sluice_network(sluice::Network* network);
 
 // Back end: binds to the MPI. Returns the name of a function that it cannot do without, or null.
 const char* sluice_bind();

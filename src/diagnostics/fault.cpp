@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/memory_map.hpp"
 #include "base/text.hpp"
 #include "diagnostics/check.hpp"
 #include "diagnostics/signature.hpp"
 #include "gpu/driver.hpp"
 #include "log/backtrace.hpp"
 #include "signatures.hpp"
+#include "wrapped/displacements.hpp"
 
 namespace sluice {
 namespace {
@@ -37,7 +39,7 @@ std::string buffers_of(const std::string& call, const CallRecord& last, Count ad
 
 const char* way_to_stage(const std::string& call) {
   const auto is_served = [&](const Signature& known) {
-    return known.has_engine && known.name == call;
+    return known.has_engine && known.name == call && call.find("_external") == std::string::npos;
   };
   if (call != kUnnamedCall && std::ranges::none_of(kSignatures, is_served)) {
     return "Sluice does not stage it, so pass a copy in host memory.";
@@ -61,11 +63,30 @@ bool is_stack_overflow(const Stack& stack, Count address) {
   return !stack.empty() && std::abs(stack.front().stack_pointer - address) < kLargestFrame;
 }
 
+// A negative stride or displacement is legal, so nothing can be said of it until it has failed.
+std::string sign_of_wrapping(Count address, const CallRecord& last) {
+  if (last.number == 0 || address < 0) return "";
+  for (const RecordedCall::Buffer& buffer : RecordedCall(last).buffers()) {
+    if (address >= buffer.address) continue;
+    const Count end = furthest_end(buffer.address, Access::read);
+    for (const Count unit : {1, 2, 4, 8, 16}) {
+      const Count meant = address + unit * kIntRange;
+      if (meant < buffer.address + unit * kIntRange / 2 || meant >= end) continue;
+      return text("Likely cause: a displacement or stride wrapped in an int. The address is ",
+                  buffer.address - address, " bytes before ", buffer.name,
+                  ", and adding 2^32 to that int would have fitted. Use 64-bit integers and the "
+                  "call's _c form.");
+    }
+  }
+  return "";
+}
+
 std::string cause_on_host(const Stack& stack, Count address, const CallRecord& last) {
   if (is_stack_overflow(stack, address)) {
     return "Likely cause: the stack is full, as when a datatype is nested thousands deep. Raise "
            "its limit (ulimit -s).";
   }
+  if (std::string cause = sign_of_wrapping(address, last); !cause.empty()) return cause;
   if (is_stray_null(address, last)) {
     return "Likely cause: the MPI followed a null pointer. It may have run out of memory or of "
            "requests, or been given a null or freed handle. Check the memory limit, and how many "

@@ -70,7 +70,7 @@ std::string Doorbell::thread_name() const {
   std::array<char, 16> name{};
   const bool fits = std::snprintf(name.data(), name.size(), "sluice:%x:%x", rings_[0], answers_) <
                     std::ssize(name);
-  return fits ? name.data() : "sluice";
+  return fits ? name.data() : "sluice-explain";
 }
 
 void Doorbell::ring(char reason) const {

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/files.hpp"
+#include "base/link.hpp"
 #include "comm/channels.hpp"
 #include "diagnostics/report.hpp"
 #include "file/sharers.hpp"

@@ -103,7 +103,7 @@ std::string dump_of(const Interpreter& python, void* thread) {
 // Each frame is a line such as: File "solve.py", line 12 in exchange
 std::vector<Site> parse_dump(std::string_view rest) {
   const auto take_until = [&rest](std::string_view mark) {
-    const std::string taken(rest.substr(0, rest.find(mark)));
+    std::string taken(rest.substr(0, rest.find(mark)));
     rest.remove_prefix(std::min(taken.size() + mark.size(), rest.size()));
     return taken;
   };

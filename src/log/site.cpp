@@ -12,8 +12,10 @@
 
 #if __has_include(<elfutils/libdw.h>)
 #include <elfutils/libdw.h>
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define SLUICE_FROM_LIBDW(name) \
   decltype(&::name) name = reinterpret_cast<decltype(name)>(find(#name))
+// NOLINTEND(bugprone-macro-parentheses)
 #endif
 
 namespace sluice {

@@ -6,7 +6,11 @@
 namespace sluice {
 
 const Network& network() {
-  static const Network found = sluice_network();
+  static const Network found = [] {
+    Network narrowest;
+    sluice_network(&narrowest);
+    return narrowest;
+  }();
   return found;
 }
 
@@ -22,7 +26,7 @@ std::string origin_of(Count limit, const Limits& agreed) {
 std::string account_of_limit(const Limits& agreed) {
   const auto& [ceiling, name] = network();
   const std::string origin = origin_of(agreed.host_limit, agreed);
-  const std::string limit = text("the limit is ", agreed.host_limit, " bytes, from ", origin);
+  std::string limit = text("the limit is ", agreed.host_limit, " bytes, from ", origin);
   if (!network().is_known() || origin.ends_with(name.data())) return limit;
   return text(limit, "; ", name.data(),
               ceiling == kHuge ? " has no ceiling" : text(" carries ", ceiling));

@@ -28,7 +28,9 @@ namespace {
 Count attached_beyond_int = 0;
 
 void explain_overflow(const CallInfo& call, Count number, const char* wide_call) {
-  if (number <= INT_MAX) return;
+  // No message is this long: the MPI has left the status unset, as ROMIO may.
+  constexpr Count kAbsurd = Count{1} << 42;
+  if (number <= INT_MAX || number > kAbsurd) return;
   say_once(call.name, "overflow",
            text("the count, ", number, ", overflows an int, which makes it MPI_UNDEFINED (",
                 MPI_UNDEFINED, "). Use ", wide_call,

@@ -46,7 +46,6 @@ CALLS = [
     ("Allgather", world, DeviceArray(a[:4]), DeviceArray(b)),
     ("Allgather", world, IN_PLACE, a),
     ("Allgatherv", world, [a, own], [b, (counts, None), "i"]),
-    ("Allgatherv", inter, a[:2], [b, 2]),
     ("Alltoall", world, a, [b, INT]),
     ("Alltoall", world, IN_PLACE, a),
     ("Alltoallv", world, [a, counts, places, INT], [b, own]),

@@ -87,6 +87,26 @@ char* device_buffer() {
 
 void device_in_mpi(int /*rank*/) { add_up(device_buffer()); }
 
+void pack_external_device(int /*rank*/) {
+  int packed = 0;
+  MPI_Aint position = 0;
+  MPI_Pack_external("external32", device_buffer(), 1, MPI_INT, &packed, sizeof packed, &position);
+}
+
+// The second block was meant to lie 3 GiB after the first.
+void wrapped_stride(int /*rank*/) {
+  constexpr std::size_t kGiB = 1 << 30;
+  auto* const area = static_cast<char*>(
+      mmap(nullptr, 6 * kGiB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  munmap(area, 2 * kGiB);
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Type_vector(2, 8, static_cast<int>(3 * kGiB), MPI_BYTE, &type);
+  MPI_Type_commit(&type);
+  char received[16];
+  MPI_Sendrecv(area + 2 * kGiB, 1, type, 0, 0, received, 16, MPI_BYTE, 0, 0, MPI_COMM_SELF,
+               MPI_STATUS_IGNORE);
+}
+
 void pack_device(int /*rank*/) {
   int packed = 0;
   int position = 0;
@@ -139,6 +159,8 @@ int main(int /*argc*/, char** argv) {
                                 {"fill_on_host", fill_on_host},
                                 {"device_in_mpi", device_in_mpi},
                                 {"pack_device", pack_device},
+                                {"pack_external_device", pack_external_device},
+                                {"wrapped_stride", wrapped_stride},
                                 {"host_beside_device", host_beside_device},
                                 {"late_handler", overrun_under_late_handler}});
 }

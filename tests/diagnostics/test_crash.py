@@ -72,6 +72,11 @@ def test_a_fault_that_the_program_cures_prints_nothing(run):
     assert result.sluice_lines == []
 
 
+def test_a_stride_that_wrapped_is_named_once_it_has_failed(run):
+    said = explanation(run("wrapped_stride"))
+    assert "1073741824 bytes before sendbuf, and adding 2^32 to that int would have fitted" in said
+
+
 def test_a_call_without_buffers_points_to_the_last_one_with_some(run):
     said = explanation(run("bad_wait"))
     assert "at address 0x8 inside MPI_Wait\n" in said

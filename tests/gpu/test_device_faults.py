@@ -34,10 +34,15 @@ def test_the_mpi_touches_device_memory_unless_it_is_staged(run):
     assert re.search(r"MPI_Reduce_local +0 +1 +0 ", staged.stderr)
 
 
+def test_packing_crashes_unless_it_is_staged(run):
+    assert "inside MPI_Pack" in explanation(run("pack_device", SLUICE_GPU="direct"))
+    assert "MPI_Pack: staged 4 bytes" in run("pack_device", SLUICE_LOG="on").check().stderr
+
+
 @pytest.mark.parametrize(
     ("scenario", "env", "cure"),
     [
-        ("pack_device", {}, "Sluice does not stage it"),
+        ("pack_external_device", {}, "Sluice does not stage it"),
         ("device_in_mpi", {"SLUICE_CHECK": "on"}, "Run without SLUICE_CHECK"),
     ],
 )

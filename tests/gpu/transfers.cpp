@@ -123,7 +123,7 @@ TEST_CASE("a send follows the program's copy on either default stream", "[stagin
   const Comm world;
   const Current current;
   for (CUstream stream : {CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}) {
-    for (const Count size : {Count{8}, 9 * kMiB}) {
+    for (const int size : {8, 9 << 20}) {
       step(stream == CU_STREAM_LEGACY ? "legacy" : "per-thread", size);
       const auto memory = allocate(size, "device");
       const Stream sent = pattern(world.rank, size);
@@ -147,4 +147,21 @@ TEST_CASE("Sendrecv_replace with a rank that receives only when it has sent", "[
     MPI_Recv(SPAN(buffer), 0, 0, world, MPI_STATUS_IGNORE);
   }
   buffer.expect({pattern(1 - world.rank, kSize)});
+}
+
+TEST_CASE("packing and unpacking take device memory on either side", "[staging]") {
+  constexpr int kSize = 1000;
+  const Current current;
+  const Stream original = pattern(3, kSize);
+  const auto data = allocate(kSize, "device");
+  const auto packed = allocate(kSize, "device");
+  Stream result(kSize, '\0');
+  int position = 0;
+  MPI_Unpack(original.data(), kSize, &position, data->address, kSize, MPI_BYTE, MPI_COMM_SELF);
+  position = 0;
+  MPI_Pack(data->address, kSize, MPI_BYTE, packed->address, kSize, &position, MPI_COMM_SELF);
+  CHECK(position == kSize);
+  position = 0;
+  MPI_Unpack(packed->address, kSize, &position, result.data(), kSize, MPI_BYTE, MPI_COMM_SELF);
+  expect_bytes(result, original);
 }

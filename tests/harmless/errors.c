@@ -34,7 +34,7 @@ static void two_truncations(void) {
   start_counting();
   for (int i = 0; i < 3; ++i) {
     if (rank == 0) MPI_Send(data, i < 2 ? kLarge : kRoom, MPI_BYTE, 1, i, WORLD);
-    if (rank == 1) MPI_Irecv(data + i * kLarge, kRoom, MPI_BYTE, 0, i, WORLD, &requests[i]);
+    if (rank == 1) MPI_Irecv(data + (size_t)i * kLarge, kRoom, MPI_BYTE, 0, i, WORLD, &requests[i]);
   }
   MPI_Barrier(WORLD);
   if (rank == 1) TRY(MPI_Waitall(3, requests, statuses));

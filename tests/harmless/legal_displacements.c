@@ -77,7 +77,7 @@ static struct Side for_v_call(int may_overlap) {
 
 // Every byte has a value by its address, so that pieces may overlap.
 static char value_at(int64_t offset, int owner, int round) {
-  return (char)((uint64_t)offset % 251 + (uint64_t)offset / kGiB + 31 * owner + round);
+  return (char)((uint64_t)offset % 251 + (uint64_t)offset / kGiB + 31 * (uint64_t)owner + round);
 }
 
 static void exchange(char* out, char* in, int round) {

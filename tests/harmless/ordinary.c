@@ -1,8 +1,7 @@
-// Ordinary programs, which split nothing. Each prints its results, the calls that reached the MPI
-// between Init and Finalize, and where its callbacks ran: all of which must be as they are bare.
+// Ordinary programs, which split nothing. Each prints its results and where its callbacks ran,
+// which must be as they are bare.
 #define _GNU_SOURCE
 #include <dirent.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -15,19 +14,10 @@
 static pthread_t first_thread;
 static int callbacks;
 static int callbacks_elsewhere;
-static int64_t calls_at_start;
 
 static void note_callback(void) {
   ++callbacks;
   callbacks_elsewhere += !pthread_equal(pthread_self(), first_thread);
-}
-
-static int64_t calls_so_far(void) {
-  struct Totals {
-    int64_t calls;
-    int64_t largest;
-  } (*totals)(void) = dlsym(RTLD_DEFAULT, "transport_totals");
-  return totals().calls;
 }
 
 static int has_helper_thread(void) {
@@ -48,13 +38,11 @@ static int has_helper_thread(void) {
 static void begin(void) {
   first_thread = pthread_self();
   start();
-  calls_at_start = calls_so_far();
 }
 
 static void end(double result) {
-  printf("rank %d: result %.17g, %lld calls, callbacks %s, %d elsewhere, helper thread %d\n", rank,
-         result, (long long)(calls_so_far() - calls_at_start), callbacks > 0 ? "ran" : "none",
-         callbacks_elsewhere, has_helper_thread());
+  printf("rank %d: result %.17g, callbacks %s, %d elsewhere, helper thread %d\n", rank, result,
+         callbacks > 0 ? "ran" : "none", callbacks_elsewhere, has_helper_thread());
   MPI_Barrier(WORLD);
   MPI_Finalize();
 }

@@ -29,7 +29,7 @@ def both(mpi, tmp_path):
     "scenario",
     ["stencil", "task_farm", "overlap", "constructors", "windows_and_files", "own_faults"],
 )
-def test_results_output_calls_and_callbacks_are_the_same(both, scenario):
+def test_results_output_calls_and_callbacks_are_the_same(mpi, both, scenario):
     bare, under_sluice = both(scenario)
     assert bare.stdout.count("0 elsewhere, helper thread 0") == 3
     assert sorted(under_sluice.stdout.splitlines()) == sorted(bare.stdout.splitlines())
@@ -38,8 +38,10 @@ def test_results_output_calls_and_callbacks_are_the_same(both, scenario):
         name: calls.count - (bare.traffic[name].count if name in bare.traffic else 0)
         for name, calls in under_sluice.traffic.items()
     }
-    # Init adds the agreement.
-    assert {name: count for name, count in added.items() if count} == {"MPI_Allreduce": 3}
+    expected = {"MPI_Allreduce": 3}  # The agreement in Init.
+    if (mpi.family, scenario) == ("openmpi", "windows_and_files"):
+        expected["MPI_Irecv"] = 3  # For the notice of a rank that splits a write. None comes.
+    assert {name: count for name, count in added.items() if count} == expected
 
 
 def test_a_rank_that_waits_in_finalize_sleeps(both):

@@ -66,7 +66,7 @@ def test_other_variables_are_left_alone(sluice):
     own = dict.fromkeys(["name", "value", "library", "self", "launcher", "quoted"], "mine")
     bare = variables(execute(["sh", "-c", "env"], env=own).stdout)
     changed = dict(environment(sluice, **own).items() - bare.items())
-    del changed["HARNESS_JOB"]  # The harness marks each command differently.
+    del changed["HARNESS_JOB"], changed["XDG_CONFIG_HOME"]  # The harness gives each its own.
     assert set(changed) - {"_SLUICE_UNATTACHED"} == {"LD_PRELOAD", "PYTHONPATH", "ASAN_OPTIONS"}
 
 

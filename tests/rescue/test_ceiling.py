@@ -156,7 +156,9 @@ def test_psm3(open_mpi_4, tmp_path):
     prefix = Path(output_of("bash", "-c", script).strip())
     for name in ("libfabric.so.1", "libpsm3-fi.so"):
         (tmp_path / name).symlink_to(prefix / "lib" / name)
-    env = mpi.environment | over("psm3") | {"PSM3_DEVICES": "self,shm"}
+    env = (
+        mpi.environment | over("psm3") | {"PSM3_DEVICES": "self,shm", "FI_PSM3_CONN_TIMEOUT": "60"}
+    )
     env |= {"LD_LIBRARY_PATH": str(tmp_path), "FI_PROVIDER_PATH": str(tmp_path)}
     env |= {"CEILING": str(PSM3_CEILING), "SLUICE_LOG": "on"}
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from harness import SEGFAULT
 from outcomes import assert_fails, assert_verified, lines_with
 
 
@@ -20,7 +21,6 @@ def faulty(mpi):
 
 def test_every_constructor_gives_the_right_size_and_bounds(mpi, run):
     bare = run("bounds", sluice=False)
-    print(bare)
     if mpi.family == "openmpi":
         assert_fails(bare, "wrong size of hvector")
     result = run("bounds")
@@ -43,7 +43,7 @@ def test_a_check_only_reports_it(run, faulty):
 
 @pytest.mark.big
 def test_all_the_data_of_a_rebuilt_type_arrives(run, faulty):
-    assert_fails(run("adjacent-blocks", 2, sluice=False, timeout=20))
+    assert_fails(run("adjacent-blocks", 2, sluice=False, timeout=20), f"wrong|{SEGFAULT}")
     assert_verified(run("adjacent-blocks", 2), "adjacent-blocks")
 
 

@@ -3,9 +3,13 @@
 from pathlib import Path
 
 import pytest
+from harness import INVALID_COUNT, SEGFAULT
 from outcomes import assert_fails, assert_repaired, assert_verified, lines_with
 
 UNWRAP = {"SLUICE_UNWRAP": "all"}
+REJECTED = (
+    rf"{INVALID_COUNT}|{SEGFAULT}|(?i:invalid|negative|MPI_ERR_(ARG|SIZE|DISP|BUFFER|TRUNCATE))"
+)
 MEANT = str(2**31 + 12344)
 
 # Ranks, and the words that explain the first wrapped call.
@@ -38,8 +42,8 @@ def test_it_is_explained_and_read_as_unsigned_on_request(run, scenario):
     explained = run(scenario)
     assert len(lines_with(explained, SCENARIOS[scenario][1], MEANT, "UNWRAP=all")) == 1, explained
     if scenario != "win-attach":  # Which some MPIs take without a look.
-        assert_fails(run(scenario, sluice=False))
-        assert_fails(explained)
+        assert_fails(run(scenario, sluice=False), REJECTED)
+        assert_fails(explained, REJECTED)
     assert_repaired(run(scenario, env=UNWRAP), scenario)
 
 
@@ -56,8 +60,7 @@ def test_it_is_explained_and_read_as_unsigned_on_request(run, scenario):
 )
 def test_it_is_refused_if_the_memory_is_short(run, scenario, ranks):
     result = run(scenario, ranks, env=UNWRAP | {"SHORT": "1"})
-    assert_fails(result)
-    assert lines_with(result, "wrapped", "too small"), result
+    assert_fails(result, "wrapped .* too small")
 
 
 @pytest.mark.big
@@ -68,8 +71,7 @@ def test_a_type_with_a_wrapped_count_moves_its_data(run):
 
 def test_a_check_repairs_nothing(run):
     result = run("target-displacement", env=UNWRAP | {"SLUICE_CHECK": "on"})
-    assert_fails(result)
-    assert lines_with(result, f"would repair it to {MEANT}"), result
+    assert_fails(result, f"would repair it to {MEANT}")
 
 
 def test_a_negative_file_offset_is_only_explained(run):
@@ -88,6 +90,6 @@ def test_a_count_that_overflows_is_mentioned_once(run):
 
 def test_an_undefined_count_is_never_unwrapped(run):
     result = run("probe-and-receive", 2, env=UNWRAP)
-    assert_fails(result)
+    assert_fails(result, INVALID_COUNT)
     assert lines_with(result, "MPI_Get_count", MEANT), result
     assert lines_with(result, "MPI_Recv", "That is MPI_UNDEFINED"), result
