@@ -70,6 +70,7 @@ probe_sources = {
 tool_sources = [settings_header] + files('tool/main.cpp')
 
 engine_sources = [settings_header] + files(
+  'base/recycling.cpp',
   'collective/broadcast.cpp',
   'collective/move_directly.cpp',
   'collective/move_round_ring.cpp',

@@ -50,7 +50,7 @@ void BasicSizes::set_fast_bound(Track track, Count bytes) {
   table_.bounds[static_cast<int>(track)] = bytes;
   for (std::size_t slot = 0; slot < table_.sizes.size(); ++slot) {
     if (const Count size = table_.sizes[slot]; size > 0)
-      table_.least_large_counts[static_cast<int>(track)][slot] = (bytes + size - 1) / size;
+      least_large_counts(track)[slot] = (bytes + size - 1) / size;
   }
 }
 

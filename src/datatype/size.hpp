@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "base/count.hpp"
+#include "base/tripwire.hpp"
 #include "mpi/call.hpp"
 
 namespace sluice {
@@ -54,16 +55,22 @@ class BasicSizes {
     const std::size_t slot = slot_of<kBits>(type);
     return table_.types[slot] == type && count >= INT_MIN && count <= INT_MAX &&
            static_cast<std::uint32_t>(count) <
-               table_.least_large_counts[static_cast<int>(track)][slot].load(
-                   std::memory_order_relaxed);
+               glance<std::uint32_t>(&least_large_counts(track)[slot]);
   }
 
  private:
   static constexpr int kBits = 10;
 
+  using Counts = std::array<std::atomic<std::uint32_t>, 1 << kBits>;
+
+  static Counts& least_large_counts(Track track) {
+    return track == Track::sent ? table_.least_large_sent : table_.least_large_other;
+  }
+
   // Parallel arrays, whose entries the processor can address with no arithmetic.
   struct Table {
-    std::array<std::array<std::atomic<std::uint32_t>, 1 << kBits>, 2> least_large_counts;
+    Counts least_large_sent;
+    Counts least_large_other;
     std::array<MPI_Datatype, 1 << kBits> types;
     std::array<std::int32_t, 1 << kBits> sizes;
     std::array<std::atomic<Count>, 2> bounds;

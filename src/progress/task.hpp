@@ -28,6 +28,10 @@ class [[nodiscard]] Task {
     std::exception_ptr error;
     List<promise_type>* when_ended = nullptr;  // Where one that has no owner goes then.
 
+    // Without these a frame is freed with no size, and cannot be recycled.
+    static void* operator new(std::size_t size) { return ::operator new(size); }
+    static void operator delete(void* frame, std::size_t size) { ::operator delete(frame, size); }
+
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     static std::suspend_never initial_suspend() { return {}; }
     static ResumeParent final_suspend() noexcept { return {}; }
