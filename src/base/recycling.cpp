@@ -39,6 +39,7 @@ void* take(std::size_t steps) {
   Spare* const spare = store.lists[steps];
   if (spare != nullptr) {
     store.lists[steps] = spare->next;
+    __builtin_prefetch(spare->next);
     store.bytes -= steps * kStep;
   }
   store.is_in_use.clear(std::memory_order_release);

@@ -23,10 +23,18 @@ static size_t piece_on(const struct Side* mpi) {
 #define SPAN(length) \
   (int)((length) > INT_MAX ? (length) / 8 : (length)), (length) > INT_MAX ? MPI_DOUBLE : MPI_BYTE
 
+static void wait_all(const struct Side* mpi) {
+  mpi->Waitall(posted, requests, MPI_STATUSES_IGNORE);
+  posted = 0;
+}
+
 static void post(const struct Side* mpi, int sends, int message, int tag) {
+  // With all the pieces of gigabytes in flight, Open MPI takes more memory than the data.
+  enum { kWindow = 256 };
   const size_t step = piece_on(mpi);
   for (size_t at = 0; at < bytes; at += step) {
     const size_t length = bytes - at < step ? bytes - at : step;
+    if (at > 0 && at / step % kWindow == 0) wait_all(mpi);
     if (sends) {
       mpi->Isend(out + message * bytes + at, SPAN(length), 1 - rank, tag, MPI_COMM_WORLD,
                  &requests[posted++]);
@@ -35,11 +43,6 @@ static void post(const struct Side* mpi, int sends, int message, int tag) {
                  &requests[posted++]);
     }
   }
-}
-
-static void wait_all(const struct Side* mpi) {
-  mpi->Waitall(posted, requests, MPI_STATUSES_IGNORE);
-  posted = 0;
 }
 
 static void bounce(const struct Side* mpi, size_t sent) {

@@ -75,6 +75,19 @@ void negative_survived(int rank) {
   negative(rank);
 }
 
+// Calls at the edges of a limit of 4 KiB.
+void borderline(int rank) {
+  MPI_Reduce_local(data, data + 16384, 16384 / sizeof(int), MPI_INT, MPI_SUM);
+  for (const int bytes : {4093, 4094, 4095, 4096, 4097}) {
+    MPI_Bcast(data, bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+    if (rank == 0) MPI_Send(data, bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    if (rank == 1) MPI_Recv(data, kLarge, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  for (const int bytes : {1365, 1366}) {
+    MPI_Alltoall(data, bytes, MPI_BYTE, data + kLarge, bytes, MPI_BYTE, MPI_COMM_WORLD);
+  }
+}
+
 // The rank that decides who speaks is outside MPI.
 void negative_unheard(int rank) { rank == 2 ? negative(rank) : static_cast<void>(pause()); }
 
@@ -84,6 +97,7 @@ int main(int /*argc*/, char** argv) {
   using namespace solver;
   return run_scenario(argv[1], {{"large", large},
                                 {"small", small},
+                                {"borderline", borderline},
                                 {"wrapped_displacements", wrapped_displacements},
                                 {"wrapped_count", wrapped_count},
                                 {"large_count", large_count},

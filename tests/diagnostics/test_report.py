@@ -114,6 +114,16 @@ def test_a_check_on_one_rank_changes_no_call_on_any(run):
     assert "(a check: no call was changed)" in said and re.search(r"MPI_Bcast +6 ", said)
 
 
+def test_a_check_counts_what_the_engine_splits(run, tmp_path):
+    def splits(check):
+        env = {"SLUICE_REPORT": "report.json", "SLUICE_CHECK": check}
+        run("borderline", limit="4k", env=env, cwd=tmp_path).check()
+        calls = json.loads((tmp_path / "report.json").read_text())["calls"]
+        return {call["call"]: call["split"] for call in calls}
+
+    assert splits("on") == splits("off") == {"MPI_Alltoall": 3, "MPI_Bcast": 6, "MPI_Send": 2}
+
+
 def test_a_check_speaks_before_the_call_fails(run):
     env = {"SLUICE_CHECK": "on", "SLUICE_UNWRAP": "all"}
     result = run("wrapped_count", env=env).check_failure(INVALID_COUNT)

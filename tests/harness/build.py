@@ -97,8 +97,11 @@ class Build:
 
     @cached_property
     def sanitizer_runtime(self) -> list[Path]:
-        """ASan has to come first in the preload, and needs libstdc++ there to follow a throw."""
-        if not any("address" in flag for flag in self.sanitizer_flags):
+        """It has to come first in the preload, and needs libstdc++ there to follow a throw."""
+        if not self.sanitizer_flags:
             return []
-        names = ("libasan.so", "libstdc++.so")
+        names = (
+            "libtsan.so" if "thread" in self.sanitizer_flags[0] else "libasan.so",
+            "libstdc++.so",
+        )
         return [Path(output_of("gcc", f"-print-file-name={name}").strip()) for name in names]

@@ -170,6 +170,7 @@ class Mpi:
             settings |= _EMULATED_SETTINGS
         if self.build.sanitizer_flags:  # The MPIs leak.
             settings |= {"ASAN_OPTIONS": "detect_leaks=0", "UBSAN_OPTIONS": "halt_on_error=1"}
+            settings |= {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1", "UCX_MEM_EVENTS": "no"}
         return settings
 
     def _launcher_hung_on_abort(self, result: Result) -> bool:
