@@ -60,7 +60,7 @@ std::string heading(const Ending& ending, const std::string& call,
       suspect ? spelt_message(RecordedCall(suspect->call), suspect->bytes) : "";
   if (suspect && RecordedCall(suspect->call).name() == call) return start + words;
   const auto own = noted_call(ending.notes, call);
-  const std::string line = start + (own ? spelt_message(*own, own->bytes()) : call);
+  std::string line = start + (own ? spelt_message(*own, own->bytes()) : call);
   if (suspect) return text(line, ", with ", words, " unfinished");
   if (own || ending.notes.last_with_buffers.number == 0) return line;
   const RecordedCall last(ending.notes.last_with_buffers);

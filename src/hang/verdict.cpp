@@ -227,7 +227,7 @@ class Judge {
   void note_circle(std::vector<int> circle) {
     constexpr std::size_t kMostShown = 6;
     std::erase_if(circle, [](int node) { return node < 0; });
-    std::ranges::rotate(circle, std::ranges::min_element(circle));
+    std::rotate(circle.begin(), std::ranges::min_element(circle), circle.end());
     std::string chain;
     for (std::size_t i = 0; i < std::min(circle.size(), kMostShown); ++i) {
       chain += text(circle[i], " (", standings_.at(circle[i]).call, ") -> ");

@@ -77,7 +77,7 @@ void negative_survived(int rank) {
 
 // Calls at the edges of a limit of 4 KiB.
 void borderline(int rank) {
-  MPI_Reduce_local(data, data + 16384, 16384 / sizeof(int), MPI_INT, MPI_SUM);
+  MPI_Reduce_local(data, data + kLarge, kLarge / sizeof(int), MPI_INT, MPI_SUM);
   for (const int bytes : {4093, 4094, 4095, 4096, 4097}) {
     MPI_Bcast(data, bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
     if (rank == 0) MPI_Send(data, bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD);

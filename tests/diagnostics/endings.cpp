@@ -40,7 +40,7 @@ void grow_until_terminated(int rank) {
 }
 
 void wait_until_terminated(int rank) {
-  for (int bytes = kLargest / 16; rank == 0; bytes *= 4) {
+  for (int bytes = kLargest / 16; rank == 0 && bytes <= kLargest; bytes *= 4) {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Issend(data, bytes, MPI_BYTE, 1, 5, MPI_COMM_WORLD, &request);
     if (bytes > kLargest / 16) terminate_soon();

@@ -45,7 +45,7 @@ def test_a_time_limit_on_healthy_ranks_is_one_remark(run):
 
 
 def test_a_fatal_error_is_placed_and_the_mpi_has_its_say(run):
-    bare, result = run("fatal_error", sluice=False), run("fatal_error")
+    bare, result = run("fatal_error", sluice=False, timeout=10), run("fatal_error")
     said = said_by(result)
     assert "inside MPI_Send (12 bytes to rank 99)" in said and "solver::fatal_error" in said
     assert "SLUICE_LIMIT" not in said

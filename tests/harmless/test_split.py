@@ -42,6 +42,8 @@ def test_a_send_that_has_returned_arrives_without_its_sender(run, scenario):
 
 @pytest.fixture(params=["level", "start"])
 def without_threads(request, mpi):
+    if request.param == "start" and mpi.build.sanitizer_flags:
+        pytest.skip("a sanitizer hides whose thread is starting")
     library = mpi.compile(HERE / "no_threads.c", flags=["-shared"])
     return {"behind": [library], "env": {"REFUSE": request.param}}
 
@@ -77,6 +79,8 @@ def test_running_out_of_requests_is_named(mpi, run):
 def test_running_out_of_memory_is_named(mpi, run):
     if mpi.build.sanitizer_flags:
         pytest.skip("a sanitizer ends the process when memory runs out")
+    if mpi.build.arch:
+        pytest.skip("qemu-user ignores a limit on memory")
     result = run("split.c", "no_memory_for_a_copy", ranks=1).check()
     assert "MPI_Sendrecv_replace: Sluice ran out of memory" in result.sluice_lines[0]
 

@@ -9,6 +9,7 @@ from outcomes import assert_fails, assert_repaired, assert_verified, lines_with
 UNWRAP = {"SLUICE_UNWRAP": "all"}
 REJECTED = (
     rf"{INVALID_COUNT}|{SEGFAULT}|(?i:invalid|negative|MPI_ERR_(ARG|SIZE|DISP|BUFFER|TRUNCATE))"
+    r"|exit status (12|14|51|52)\b"  # MPICH's numbers for those classes.
 )
 MEANT = str(2**31 + 12344)
 
