@@ -35,7 +35,7 @@ struct Chunk : Immovable {
 };
 
 // Walks through the chunks of a transfer, and bounds those in flight.
-class ChunkWindow {
+class ChunkWindow : Immovable {
  public:
   ChunkWindow(const Descriptor& descriptor, bool is_copied)
       : bytes_(descriptor.bytes), chunk_(descriptor.chunk) {
@@ -46,6 +46,11 @@ class ChunkWindow {
     // Programs rely on MPIs completing short sends unreceived, so none of those may have to wait.
     constexpr Count kLongestEagerMessage = 256 * kKiB;
     depth_ = std::max(depth, kLongestEagerMessage / chunk_ + 1);
+    if (slides()) ++sliding_windows_;
+  }
+
+  ~ChunkWindow() {
+    if (slides()) --sliding_windows_;
   }
 
   [[nodiscard]] bool is_through() const { return next_ == bytes_; }
@@ -53,11 +58,14 @@ class ChunkWindow {
   // All the chunks of a short transfer can be next; of a long one, only the oldest.
   [[nodiscard]] bool is_short() const { return bytes_ <= 8 * chunk_; }
 
-  [[nodiscard]] Count depth() const { return depth_; }
+  // Transfers of several windows share one, since the MPI searches its queues for every chunk.
+  [[nodiscard]] Count depth() const {
+    return slides() ? std::max<Count>(depth_ / sliding_windows_, 2) : depth_;
+  }
 
   [[nodiscard]] bool has_room(std::size_t in_flight) const {
     return !is_through() &&
-           (in_flight == 0 || (static_cast<Count>(in_flight) < depth_ && !requests_are_scarce() &&
+           (in_flight == 0 || (static_cast<Count>(in_flight) < depth() && !requests_are_scarce() &&
                                !gpu::pool_is_overdrawn()));
   }
 
@@ -69,6 +77,9 @@ class ChunkWindow {
   }
 
  private:
+  [[nodiscard]] bool slides() const { return bytes_ > depth_ * chunk_; }
+
+  static inline int sliding_windows_ = 0;
   Count bytes_;
   Count chunk_;
   Count depth_;

@@ -69,7 +69,8 @@ class ChunkSender {
         chunk.data = {};  // Which tells the receiver.
       }
       // Eager chunks complete unreceived, so one synchronous chunk a window holds the sender back.
-      chunk.post(++posted_ % (window_.depth() + 1) == 0 ? real::Issend : real::Isend, wire_, tag_);
+      unconfirmed_ = unconfirmed_ < window_.depth() ? unconfirmed_ + 1 : 0;
+      chunk.post(unconfirmed_ == 0 ? real::Issend : real::Isend, wire_, tag_);
       if (window_.is_short()) chunk.request.watch();
       sent.splice(sent.end(), fetching, fetching.begin());
     }
@@ -79,7 +80,7 @@ class ChunkSender {
   int tag_;
   Block data_;
   ChunkWindow window_;
-  Count posted_ = 0;
+  Count unconfirmed_ = 0;
 };
 
 }  // namespace
