@@ -176,6 +176,7 @@ def test_split_messages(mpi, build, transport):
         "64 KiB round trip": (32 * KIB, "round_trip:65536", {"SLUICE_LIMIT": "32KiB"}),
         "Halo of 26 x 64 KiB": (32 * KIB, "halo:65536:26", {"SLUICE_LIMIT": "32KiB"}),
         "Halo of 10,000 x 8 KiB": (4 * KIB, "halo:8192:10000", {"SLUICE_LIMIT": "4KiB"}),
+        "32 x 8 MiB at once": (0, "stream:8388608:32", {"SLUICE_LIMIT": "32KiB"}),
         "8 bytes into 64 KiB": (0, "roomy:65536", {"SLUICE_LIMIT": "32KiB"}),
         "GPU limit, host halo": (0, "halo:65536:26", on_host),
         "GPU limit, host Alltoall": (0, "alltoall:16384", on_host),
