@@ -190,14 +190,14 @@ def test_split_messages(mpi, build, transport):
 
 
 def test_growth(mpi):
-    counts = [1000, 10_000, 100_000]
+    # By hand, MPICH has too few requests for more both ways, and Waitany takes minutes for more.
+    fewest = {"stream": 1000, "identical": 500, "one_by_one": 100, "flood": 100}
     rows = {}
-    for name in ("stream", "identical", "one_by_one", "flood"):
-        # These go both ways, and by hand MPICH has too few requests for more.
-        sizes = [500, 5000, 50_000] if name == "identical" else counts
+    for name, count in fewest.items():
+        sizes = [count, 10 * count, 100 * count]
         works = [f"{name}:2048:{size}" for size in sizes]
         results = split(mpi, KIB, *works, turns=3, SLUICE_LIMIT="1KiB")
-        rows[name] = [
+        rows[f"{name}, {count}"] = [
             value for ratio, seconds in results for value in (1e3 * seconds, 1e3 * seconds / ratio)
         ]
     columns = [f"{side} ms, x{10**step}" for step in range(3) for side in ("Sluice", "by hand")]
