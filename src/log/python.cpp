@@ -129,8 +129,12 @@ void* thread_state() {
 std::vector<Site> script_stack(void* thread_state) {
   const Interpreter& python = immortal<Interpreter>();
   if (thread_state == nullptr) return {};
-  if (python.layout) return walk_frames(python, thread_state);
-  return parse_dump(python.dump != nullptr ? dump_of(python, thread_state) : "");
+  std::vector<Site> sites =
+      python.layout ? walk_frames(python, thread_state)
+                    : parse_dump(python.dump != nullptr ? dump_of(python, thread_state) : "");
+  // They would hide the script's `import`, which is where mpi4py starts the MPI.
+  std::erase_if(sites, [](const Site& site) { return site.file.starts_with("<frozen importlib"); });
+  return sites;
 }
 
 }  // namespace sluice::python

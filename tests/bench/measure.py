@@ -107,7 +107,7 @@ def curves(build):
 
 
 def test_bandwidth(mpi, curves, pytestconfig):
-    figures = Figures(run(mpi, program(mpi, "bandwidth"), "14", pytestconfig.option.work))
+    figures = Figures(run(mpi, program(mpi, "bandwidth"), "8", pytestconfig.option.work))
     rows = {
         work: [
             figures.speed(work),
@@ -190,8 +190,10 @@ def test_split_messages(mpi, build, transport):
 
 
 def test_growth(mpi):
-    # By hand, MPICH has too few requests for more both ways, and Waitany takes minutes for more.
-    fewest = {"stream": 1000, "identical": 500, "one_by_one": 100, "flood": 100}
+    # With more, the program cut by hand takes minutes, or runs out of MPICH's requests.
+    fewest = dict.fromkeys(["stream", "identical", "one_by_one", "flood"], 100)
+    if mpi.family != "openmpi":
+        fewest |= {"stream": 1000, "identical": 500}
     rows = {}
     for name, count in fewest.items():
         sizes = [count, 10 * count, 100 * count]
