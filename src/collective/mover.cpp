@@ -23,7 +23,7 @@ bool Mover::copy_own_piece(const Piece& from, const Piece& to) const {
       from.data.size() != to.data.size()) {
     return false;
   }
-  if (to.data.size() > 0) copy(from.data, to.data);
+  if (to.data.size() > 0) gpu::copy(from.data, to.data);
   return true;
 }
 
