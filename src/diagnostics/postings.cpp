@@ -35,8 +35,9 @@ Membership Membership::of(MPI_Comm comm) {
   if (!known || !is_world_channel(*known->channel)) return {};
   known->open();
   Membership result;
-  std::vector<int> members;
   for (int rank = 0; rank < known->shape.peers; ++rank) result.peers.push_back(known->peer(rank));
+  std::vector<int> members;
+  members.reserve(known->shape.size + result.peers.size());
   for (int rank = 0; rank < known->shape.size; ++rank) members.push_back(known->member(rank));
   members.insert(members.end(), result.peers.begin(), result.peers.end());
   result.members = hang::spelt_ranks(members);
