@@ -14,6 +14,7 @@ MPI = {"AWARE_NO_HOLES": "1", "AWARE_CEILING": "2000", "RANKS_ROUNDS": "2"}
 MPI |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
 
 
+@pytest.mark.usefixtures("unaware")  # An MPI built with CUDA would load the stand-in a second time.
 def test_the_gpu_limit_splits_another_vendors_memory_untouched(gpu, build):
     amd = replace(gpu, driver=build.target("tests/gpu/driver/libamdhip64.so.6").name)
     amd.passes(CALLS, aware=True, around=2000, env=MPI | {"SLUICE_GPU_LIMIT": "2000"})
