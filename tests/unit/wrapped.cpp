@@ -94,8 +94,8 @@ TEST_CASE("a buffer reaches as far as its memory allows the access", "[wrapped]"
   munmap(pointer_to(start), 4 * page);
 }
 
-// AddressSanitizer replaces glibc's malloc.
-#ifndef __SANITIZE_ADDRESS__
+// The sanitizers replace glibc's malloc.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST_CASE("a large heap block ends before its neighbour, however it is aligned", "[wrapped]") {
   constexpr Count kSize = 64 * kMiB;
   const Count alignment = GENERATE(Count{16}, 64, 4096, 2 * kMiB);
