@@ -64,7 +64,9 @@ std::string heading(const Ending& ending, const std::string& call,
   if (suspect) return text(line, ", with ", words, " unfinished");
   if (own || ending.notes.last_with_buffers.number == 0) return line;
   const RecordedCall last(ending.notes.last_with_buffers);
-  return text(line, ", after ", spelt_message(last, last.bytes()));
+  // An MPI that jumps to its error handler leaves no frame of the call.
+  return text(call == kUnnamedCall ? start + "or after " : line + ", after ",
+              spelt_message(last, last.bytes()));
 }
 
 std::string history() {

@@ -47,19 +47,21 @@ def test_a_time_limit_on_healthy_ranks_is_one_remark(run):
 def test_a_fatal_error_is_placed_and_the_mpi_has_its_say(run):
     bare, result = run("fatal_error", sluice=False, timeout=10), run("fatal_error")
     said = said_by(result)
-    assert "inside MPI_Send (12 bytes to rank 99)" in said and "solver::fatal_error" in said
-    assert "SLUICE_LIMIT" not in said
+    assert re.search(r"inside (or after )?MPI_Send \(12 bytes to rank 99\)", said)
+    assert "solver::fatal_error" in said and "SLUICE_LIMIT" not in said
     assert result.returncode % 128 == bare.returncode % 128 or bare.timed_out
     assert re.search("(?i)invalid rank|MPI_ERR_RANK", result.stderr) or "rank" not in bare.stderr
 
 
 @pytest.mark.parametrize("handler", ["exits", "raises"])
-def test_the_programs_handler_runs_and_decides_the_status(run, handler):
+def test_the_programs_handler_runs_and_decides_the_status(run, mpi, handler):
     options = {"env": {"HANDLER": handler}, "transport": Transport(CEILING, "hang")}
     bare = run("grow_until_terminated", SENDER_FAILS, sluice=False, **options)
     result = run("grow_until_terminated", SENDER_FAILS, **options)
     assert "ended by SIGTERM inside MPI_Send" in said_by(result)
-    assert "handler ran" in result.stderr and result.returncode == bare.returncode
+    assert "handler ran" in result.stderr
+    # Intel's launcher gives 255 if it gets to kill a rank before that has left by itself.
+    assert result.returncode in (bare.returncode, 255 if mpi.family == "intel" else None)
 
 
 @pytest.mark.parametrize(

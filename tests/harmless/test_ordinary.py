@@ -33,7 +33,8 @@ def test_results_output_calls_and_callbacks_are_the_same(mpi, both, scenario):
     bare, under_sluice = both(scenario)
     assert bare.stdout.count("0 elsewhere, helper thread 0") == 3
     assert sorted(under_sluice.stdout.splitlines()) == sorted(bare.stdout.splitlines())
-    assert under_sluice.stderr == bare.stderr
+    pid = re.compile(r":\d+\]")  # In Open MPI's own warnings.
+    assert pid.sub("", under_sluice.stderr) == pid.sub("", bare.stderr)
     added = {
         name: calls.count - (bare.traffic[name].count if name in bare.traffic else 0)
         for name, calls in under_sluice.traffic.items()

@@ -36,7 +36,8 @@ class Result:
 
     @property
     def sluice_lines(self) -> list[str]:
-        return [line for line in self.stderr.splitlines() if line.startswith("sluice: ")]
+        lines = self.stderr.replace("\0", "").splitlines()  # Open MPI 5 ends its errors with one.
+        return [line for line in lines if line.startswith("sluice: ")]
 
     @property
     def calls(self) -> int:
