@@ -51,8 +51,8 @@ struct Unwinder {
     return static_cast<Count>(value);
   }
 
-  // In a stripped file, libunwind gives a static function the name of the one before it. That is
-  // right only if the one before is a mere jump to it, as Intel MPI's sends and receives are.
+  // In a stripped file, libunwind gives a static function the name of a neighbour. That is right
+  // only if the neighbour is a mere jump to it, as Intel MPI's sends and receives are.
   std::string symbol(unw_cursor_t& cursor) const {
     constexpr Count kPaddedJump = 16;
     std::array<char, 1024> name{};
@@ -60,7 +60,7 @@ struct Unwinder {
     unw_proc_info_t info{};
     get_name(&cursor, name.data(), name.size() - 1, &offset);
     const unw_word_t named = value_of(cursor, UNW_REG_IP) - offset;
-    const bool is_neighbours = get_info(&cursor, &info) == 0 && info.start_ip > named + kPaddedJump;
+    const bool is_neighbours = get_info(&cursor, &info) == 0 && info.start_ip - named > kPaddedJump;
     return is_neighbours ? "" : name.data();
   }
 };
