@@ -60,13 +60,17 @@ def test_the_job_ends_as_it_does_bare_and_the_mpis_handler_runs(run):
     ],
     ids=["early", "early-closed-page", "late"],
 )
-def test_the_programs_handler_runs_too(run, scenario, env):
+def test_the_programs_handler_runs_too(run, build, scenario, env):
+    if (build.arch, scenario) == ("ppc64le", "late_handler"):
+        pytest.skip("qemu-ppc64le leaves the fault's address out of the saved registers")
     result = run(scenario, env=env | {"UCX_HANDLE_ERRORS": "none"})
     check_overrun(result)
     assert result.stderr.count("handler: fatal") == 1
 
 
-def test_a_fault_that_the_program_cures_prints_nothing(run):
+def test_a_fault_that_the_program_cures_prints_nothing(run, build):
+    if build.arch == "ppc64le":
+        pytest.skip("qemu-ppc64le reports a closed page as an unmapped one")
     result = run("closed_page", env={"HANDLER": "cure", "UCX_HANDLE_ERRORS": "none"}).check()
     assert "handler: cured" in result.stderr and "finished" in result.stdout
     assert result.sluice_lines == []
