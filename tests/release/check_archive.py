@@ -72,8 +72,9 @@ def old_loader(build):
     """The words that start a program on the real glibc 2.17, which the toolchain brings."""
     arch = build.arch or os.uname().machine
     [folder] = REPOSITORY.glob(f"build-conda/gxx-impl-*-2.17/{arch}-conda-linux-gnu/sysroot/lib64")
+    [libgcc] = folder.parents[2].glob(f"lib/gcc/{arch}-*/*/libgcc_s.so.1")
     emulator = [f"qemu-{arch}"] if build.arch else []
-    return [*emulator, folder / "ld-2.17.so", "--library-path", f"{folder}:{folder}/../../lib"]
+    return [*emulator, folder / "ld-2.17.so", "--library-path", f"{folder}:{libgcc.parent}"]
 
 
 def test_glibc_2_17_binds_every_symbol(build, tree, old_loader):
