@@ -34,13 +34,13 @@ Vendor vendor_in(std::string_view banner) {
   return Vendor::unknown;
 }
 
-// The numbers on both sides of the first dot.
+// The numbers around the first dot.
 Release release_in(const std::string& banner) {
   Release release;
   const std::size_t dot = banner.find('.');
   if (dot == std::string::npos || dot == 0) return release;
   const std::size_t start = banner.find_last_not_of("0123456789", dot - 1) + 1;
-  std::sscanf(&banner[start], "%d.%d", &release.major, &release.minor);
+  std::sscanf(&banner[start], "%d.%d.%d", &release.major, &release.minor, &release.patch);
   return release;
 }
 
@@ -61,6 +61,11 @@ Library identify() {
 const Library& library() {
   static const auto* const identified = new Library(identify());
   return *identified;
+}
+
+bool uses_mtl() {
+  static const auto* const module = static_cast<void**>(sluice_mpi_object("ompi_mtl"));
+  return module != nullptr && *module != nullptr;
 }
 
 }  // namespace sluice

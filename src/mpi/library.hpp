@@ -12,6 +12,7 @@ enum class Vendor { mpich, mvapich, intel, cray, open_mpi, unknown };
 struct Release {
   int major = 0;
   int minor = 0;
+  int patch = 0;
 
   auto operator<=>(const Release&) const = default;
 };
@@ -27,5 +28,8 @@ struct Library {
 };
 
 const Library& library();
+
+// Whether Open MPI leaves the matching to a network library, such as libfabric. Ask after Init.
+bool uses_mtl();
 
 }  // namespace sluice

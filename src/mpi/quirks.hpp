@@ -34,8 +34,8 @@ constexpr bool since(const Library& mpi, Vendor vendor, Release release) {
 using enum Vendor;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
-#define SLUICE_QUIRK(name, condition)                                    \
-  constexpr bool name##Applies(const Library& mpi) { return condition; } \
+#define SLUICE_QUIRK(name, condition)                                 \
+  inline bool name##Applies(const Library& mpi) { return condition; } \
   inline constexpr Quirk<name##Applies> name
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -93,6 +93,9 @@ SLUICE_QUIRK(kSkipsEmptyAlltoall, any(mpi));
 SLUICE_QUIRK(kDropsShortFetches, open_mpi_family(mpi));
 // osc/pt2pt overruns its heap in a Get_accumulate above 4 KiB whose target type has an offset.
 SLUICE_QUIRK(kOverrunsLongFetches, open_mpi_family(mpi));
+// Over an MTL, osc/pt2pt ignores the offset of a contiguous target type when it fetches, and
+// returns other data with success (open-mpi/ompi#11751).
+SLUICE_QUIRK(kFetchIgnoresOffset, before(mpi, open_mpi, {4, 1, 6}) && uses_mtl());
 // MPICH 4.0 leaves a contiguous Put or Get to UCX, whose flush misses one that is queued behind
 // strided ones.
 SLUICE_QUIRK(kFlushMissesContiguous, mpich_family(mpi));

@@ -16,9 +16,10 @@ const View& Origin::lend(Chunks::Range range, const Target& target, Backlog& bac
   const Count last = std::min(range.last, typed.size());
   Block part = slice(typed, range.first, last);
   // MPIs pack a strided chunk.
-  if (is_staged || !typed.is_dense() || !target.data.typed.is_dense())
+  if (is_staged || !typed.is_dense() || !target.data.typed.is_dense() || target.may_lose_offset())
     backlog.add_copy(part.size());
-  if (!is_staged || part.count == 0) return backlog.views.emplace_back(part);
+  if (!is_staged || part.count == 0)
+    return backlog.views.emplace_back(target.arranged(part, range));
   // The elements are all of one type. Packed, they are an array of it, unless it has padding.
   const Block leaf = first_leaf(part);
   const bool is_padded = leaf.size() != leaf.item->leaf_extent;
@@ -28,7 +29,7 @@ const View& Origin::lend(Chunks::Range range, const Target& target, Backlog& bac
                    : Block{stage.host().offset, part.size() / leaf.size(), leaf.size(), leaf.item};
   if (access == Access::read) stage.fetch();
   backlog.staged.push_back({target.rank, std::move(stage), access == Access::write});
-  return backlog.views.emplace_back(part);
+  return backlog.views.emplace_back(target.arranged(part, range));
 }
 
 }  // namespace sluice::rma

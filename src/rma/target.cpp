@@ -43,13 +43,26 @@ Count Target::chunk_size(Count limit, const Limits& limits) const {
 
 Chunks::Range Target::chunk_from(Count first, Count total, Count limit,
                                  const Limits& limits) const {
-  const Count last = std::min(first + chunk_size(limit, limits), total);
+  Count last = std::min(first + chunk_size(limit, limits), total);
+  // A chunk of one element would have no halves to swap.
+  if (may_lose_offset() && total - last == first_leaf(data.typed).size()) last -= total - last;
   if (!quirk::kExpandsStructs) return {first, last};
   return {first, first + size_of_like_blocks(slice(data.typed, first, last))};
 }
 
+bool Target::may_lose_offset() const { return fetches_ && quirk::kFetchIgnoresOffset; }
+
+// With its halves swapped at both ends, a chunk moves the same data but is no longer contiguous.
+Block Target::arranged(const Block& part, Chunks::Range range) const {
+  if (!may_lose_offset() || part.count == 0) return part;
+  const Block chunk = slice(data.typed, range.first, range.last);
+  if (!chunk.is_dense() || can_displace_by(chunk.offset)) return part;
+  const Count half = boundary_before(chunk, chunk.size() / 2);
+  return sequence({slice(part, half, part.size()), slice(part, 0, half)});
+}
+
 MPI_Aint Target::describe(Chunks::Range range, std::list<View>& views) const {
-  Block chunk = slice(data.typed, range.first, range.last);
+  Block chunk = arranged(slice(data.typed, range.first, range.last), range);
   MPI_Aint at = displacement;
   if (chunk.is_dense() && chunk.offset != 0 && can_displace_by(chunk.offset))
     at += std::exchange(chunk.offset, 0) / unit_;

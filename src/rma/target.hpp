@@ -55,6 +55,11 @@ class Target : public TargetArguments {
   // Adds the chunk's view to the list, and returns its displacement.
   MPI_Aint describe(Chunks::Range range, std::list<View>& views) const;
 
+  [[nodiscard]] bool may_lose_offset() const;
+
+  // The chunk's data at either end, in the order in which the MPI is to move it.
+  [[nodiscard]] Block arranged(const Block& part, Chunks::Range range) const;
+
   const Leaves leaves;
   const Data data;
 

@@ -58,6 +58,15 @@ bool Transfer::is_staged() const {
   return mirror_ || std::ranges::any_of(origins_, &Origin::is_staged);
 }
 
+// The operands of a Get_accumulate may end before its results, but not inside a rearranged chunk.
+Count Transfer::next_end(Count position, Count total) const {
+  if (!target_.may_lose_offset()) return total;
+  for (const Origin& origin : origins_) {
+    if (origin.typed.size() > position) total = std::min(total, origin.typed.size());
+  }
+  return total;
+}
+
 int Transfer::run(Count bytes, const Issue& issue) {
   // After this many the MPI gets a chance to retire them, before it runs out of requests.
   constexpr Count kChunksPerRound = 64;
@@ -68,7 +77,7 @@ int Transfer::run(Count bytes, const Issue& issue) {
   if (mirror_) await_mirror(target_);
   Count issued = 0;
   for (Chunks::Range range{0, 0}; range.last < bytes;) {
-    range = target_.chunk_from(range.last, bytes, most, limits_);
+    range = target_.chunk_from(range.last, next_end(range.last, bytes), most, limits_);
     if (const Count staged = std::ranges::count_if(origins_, &Origin::is_staged); staged > 0) {
       backlog_.make_room_to_stage(staged * (range.last - range.first));
     }

@@ -42,6 +42,7 @@ class Transfer : Immovable {
 
   [[nodiscard]] Count limit() const;
   [[nodiscard]] bool is_staged() const;
+  [[nodiscard]] Count next_end(Count position, Count total) const;
 
   const CallInfo& call_;
   const gpu::Path path_;

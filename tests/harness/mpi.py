@@ -215,3 +215,17 @@ class Mpi:
             result = execute(command, env=settings, timeout=timeout, cwd=cwd)
             hung = result.timed_out and not self._launcher_hung_on_abort(result)
             return replace(result, timed_out=hung, traffic=read_traffic(report))
+
+
+def over(provider: str) -> dict[str, str]:
+    """Open MPI's and MPICH's settings to send every message through this libfabric provider."""
+    return {
+        "FI_PROVIDER": provider,
+        "FI_TCP_IFACE": "lo",
+        "OMPI_MCA_pml": "cm",
+        "OMPI_MCA_mtl": "ofi",
+        "OMPI_MCA_btl": "self",
+        "OMPI_MCA_mtl_ofi_provider_include": provider,
+        "MPIR_CVAR_CH4_NETMOD": "ofi",
+        "I_MPI_FABRICS": "ofi",
+    }

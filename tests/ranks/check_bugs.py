@@ -16,6 +16,8 @@ from harness.steering import BUGS, steered
 from test_ranks import (
     DYNAMIC,
     GROUPS,
+    LIBFABRIC_GROUPS,
+    OVER_LIBFABRIC,
     OVER_MESSAGES,
     SCALES,
     WIDE_SCALES,
@@ -46,6 +48,8 @@ def jobs(mpi):
         yield Job("[files]", [(3, 256)], through_romio(mpi))
     if (mpi.family, mpi.version[0]) == ("openmpi", 4):
         yield Job("[rma]", [(2, 32 * KIB)], OVER_MESSAGES)
+    if mpi.name == "debian-openmpi":
+        yield from (Job(f"[{name}]", [(2, 32 * KIB)], OVER_LIBFABRIC) for name in LIBFABRIC_GROUPS)
 
 
 def attempt(mpi, job, scale, seconds, *, seed, rounds, dare=0, sluice=False):

@@ -223,6 +223,12 @@ Layout random_element(Random& random, const Type& leaf, Count leaves, Variety va
   for (;;) {
     Random replay = random;
     const Type type = Builder(random, leaf, wide).element(leaves, variety);
+    MPI_Aint start = 0;
+    MPI_Aint length = 0;
+    MPI_Type_get_true_extent(type.handle(), &start, &length);
+    if (start != 0 && length == type.size && bare_bug("contiguous type with an offset")) {
+      continue;
+    }
     if (type.extent + std::abs(type.lower) <= kMostSpread * std::max(type.size, leaf.extent)) {
       return {1, type, Builder(replay, leaf, wide).element(leaves, variety)};
     }

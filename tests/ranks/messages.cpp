@@ -56,8 +56,9 @@ void pass_round(const std::string& send, Form send_form, Form receive_form, Coun
   Transfer sending(send_form, send, out.arguments() + Arguments{world.next(), kTag, world});
   Transfer receiving(receive_form, "Recv",
                      in.arguments() + Arguments{world.previous(), kTag, world});
-  const bool once = send_form.of(send).starts_with("Bsend_init") && size > 4000 &&
-                    bare_bug("restart of a long Bsend_init");
+  const bool once =
+      send_form.of(send).starts_with("Bsend_init") &&
+      bare_bug(size > 4000 ? "restart of a long Bsend_init" : "restart of a short Bsend_init");
   for (int pass = 0; pass < (once ? 1 : 2); ++pass) {
     std::string exact_room(size + MPI_BSEND_OVERHEAD, '\0');
     int room = static_cast<int>(exact_room.size());

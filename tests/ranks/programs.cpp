@@ -36,7 +36,10 @@ class Player {
     const Count spare = local_.pick<Count>({0, 0, 1, options.limit / message.leaf.size});
     Pending& in = add(message, message.leaves + spare, true);
     const Mode mode = local_.pick({Mode::blocking, Mode::nonblocking, Mode::persistent});
-    const std::string probe = local_.pick({"", "", "", "Probe", "Iprobe", "Mprobe", "Improbe"});
+    const std::string probe =
+        bare_bug("Mrecv of an Ssend or into a strided type")
+            ? local_.pick({"", "", "", "Probe", "Iprobe"})
+            : local_.pick({"", "", "", "Probe", "Iprobe", "Mprobe", "Improbe"});
     const bool matching = probe == "Mprobe" || probe == "Improbe";
     MPI_Message matched = MPI_MESSAGE_NULL;
     if (MPI_Status status{}; !probe.empty()) {

@@ -190,6 +190,9 @@ TEST_CASE("a cancelled receive takes nothing, and a matched one takes all", "[re
 }
 
 TEST_CASE("a send is either cancelled or delivered, and the next one is whole", "[requests]") {
+  if (bare_bug("Cancel of a send")) {
+    return;
+  }
   const Comm world;
   for (const Count size : edge_sizes()) {
     step(size);

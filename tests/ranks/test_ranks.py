@@ -6,6 +6,7 @@ The same tests pass on the bare MPI, which is what makes them a comparison with 
 
 import pytest
 from harness import KIB, Transport
+from harness.mpi import over
 from harness.steering import digest
 
 GROUPS = [
@@ -36,6 +37,8 @@ ALONE = ["thread level", "callback in Finalize", "sends left to Finalize"]
 ALONE += [*DYNAMIC, "session", "session of one process"]
 
 OVER_MESSAGES = {"OMPI_MCA_osc": "pt2pt,sm", "RANKS_LIBRARY": "openmpi-pt2pt"}
+OVER_LIBFABRIC = OVER_MESSAGES | over("tcp;ofi_rxm") | {"RANKS_LIBRARY": "openmpi-pt2pt-mtl"}
+LIBFABRIC_GROUPS = ["messages", "requests", "programs", "rma"]
 
 
 def lacks(mpi, tests, sluice):
@@ -131,6 +134,14 @@ def test_one_sided_calls_over_messages(mpi, run):
     if (mpi.family, mpi.version[0]) != ("openmpi", 4):
         pytest.skip("only Open MPI 4 has osc/pt2pt as a second choice")
     check(run("[rma]", 2, 32 * KIB, settings=OVER_MESSAGES), 32 * KIB)
+
+
+@pytest.mark.parametrize("group", LIBFABRIC_GROUPS)
+def test_over_libfabric(mpi, run, group):
+    """Open MPI has other code for the networks that match messages themselves."""
+    if mpi.name != "debian-openmpi":
+        pytest.skip("only Debian's Open MPI is known to have osc/pt2pt and libfabric")
+    check(run(f"[{group}]", 2, 32 * KIB, settings=OVER_LIBFABRIC), 32 * KIB)
 
 
 def test_files_through_romio(mpi, run):

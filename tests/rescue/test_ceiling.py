@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import GIB, MIB, Transport, execute
 from harness.build import REPOSITORY, output_of
+from harness.mpi import over
 from outcomes import assert_fails, assert_verified, lines_with
 
 HERE = Path(__file__).parent
@@ -16,20 +17,6 @@ PSM3_CEILING = 4 * GIB - 4096
 def assert_too_long(result):
     """Open MPI's "bigger than supported by selected transport" does not always get out."""
     assert_fails(result, r"exit status 16\b")  # Its MPI_ERR_OTHER.
-
-
-def over(provider):
-    """Open MPI's and MPICH's settings to send every message through this libfabric provider."""
-    return {
-        "FI_PROVIDER": provider,
-        "FI_TCP_IFACE": "lo",
-        "OMPI_MCA_pml": "cm",
-        "OMPI_MCA_mtl": "ofi",
-        "OMPI_MCA_btl": "self",
-        "OMPI_MCA_mtl_ofi_provider_include": provider,
-        "MPIR_CVAR_CH4_NETMOD": "ofi",
-        "I_MPI_FABRICS": "ofi",
-    }
 
 
 @pytest.fixture
