@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import signal
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -182,6 +183,11 @@ class Mpi:
             and _WORLD_ABORTED.search(result.stderr) is not None
         )
 
+    def _launcher_crashed(self, result: Result) -> bool:
+        """Open MPI 4's launcher now and then gets a rank's fatal error garbled, and may crash on
+        it. A rank's crash would give a positive status."""
+        return self.family == "openmpi" and result.returncode == -signal.SIGSEGV
+
     def run(
         self,
         program: Path | Sequence[str | Path],
@@ -213,6 +219,9 @@ class Mpi:
                 settings |= transport.environment(judge_room=sluice, report=report)
             settings |= env or {}
             result = execute(command, env=settings, timeout=timeout, cwd=cwd)
+            if self._launcher_crashed(result):
+                report.write_bytes(b"")
+                result = execute(command, env=settings, timeout=timeout, cwd=cwd)
             hung = result.timed_out and not self._launcher_hung_on_abort(result)
             return replace(result, timed_out=hung, traffic=read_traffic(report))
 

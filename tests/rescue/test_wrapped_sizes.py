@@ -10,6 +10,7 @@ UNWRAP = {"SLUICE_UNWRAP": "all"}
 REJECTED = (
     rf"{INVALID_COUNT}|{SEGFAULT}|(?i:invalid|negative|MPI_ERR_(ARG|SIZE|DISP|BUFFER|TRUNCATE))"
     r"|exit status (12|14|51|52)\b"  # MPICH's numbers for those classes.
+    r"|exit status (13|15|26|49)\b"  # Open MPI's.
 )
 MEANT = str(2**31 + 12344)
 
