@@ -20,7 +20,10 @@ def run(mpi, tmp_path):
     (tmp_path / "large.dat").unlink(missing_ok=True)
 
 
-@pytest.mark.parametrize("scenario", AT_THE_SHARED_POINTER)
+@pytest.mark.parametrize(
+    "scenario",
+    ["ordered-by-one", pytest.param("ordered-by-all", marks=pytest.mark.variant), "shared"],
+)
 def test_open_mpi_loses_the_shared_pointer(mpi, run, scenario):
     if mpi.family != "openmpi":
         pytest.skip("this MPI is not known to fail")
@@ -31,7 +34,7 @@ def test_open_mpi_loses_the_shared_pointer(mpi, run, scenario):
 @pytest.mark.parametrize(
     ("scenario", "limit"),
     [
-        ("giant-etype", None),
+        pytest.param("giant-etype", None, marks=pytest.mark.variant),
         ("giant-etype-appended", 512 * MIB),
         pytest.param("giant-etype-appended", None, marks=pytest.mark.variant),
         pytest.param("atomic", None, marks=pytest.mark.variant),

@@ -89,7 +89,7 @@ def test_accumulate_over_tcp(mpi, run):
     [
         pytest.param("giant-send", "shared-memory", marks=pytest.mark.variant),
         ("giant-send", "tcp"),
-        ("giant-gatherv", "shared-memory"),
+        pytest.param("giant-gatherv", "shared-memory", marks=pytest.mark.variant),
         pytest.param("giant-gatherv", "tcp", marks=pytest.mark.variant),
     ],
 )

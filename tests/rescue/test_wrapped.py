@@ -22,7 +22,7 @@ def run(mpi):
         "gatherv-twice",
         pytest.param("scatterv", marks=pytest.mark.variant),
         pytest.param("allgatherv", marks=pytest.mark.variant),
-        "alltoallv",
+        pytest.param("alltoallv", marks=pytest.mark.variant),
     ],
 )
 def test_displacements_are_repaired_with_one_warning(run, scenario):
