@@ -20,6 +20,24 @@ def run(mpi, request):
     return run
 
 
+@pytest.fixture
+def run_to_status(run, tmp_path):
+    """Runs a scenario, and also returns the status that rank 0 left with, as a shell gives it.
+
+    The launcher's status is a race: Hydra reports 1 for a rank whose socket it sees closed first,
+    and mixes in the signals with which it kills the others.
+    """
+
+    def run_to_status(scenario, only=None, **options):
+        record = tmp_path / "status"
+        recorder = f'"$@"; status=$?; echo $status >{record}; exit $status'
+        record.unlink(missing_ok=True)
+        result = run(scenario, {0: recorder} | (only or {}), **options)
+        return result, int(record.read_text())
+
+    return run_to_status
+
+
 _started = set()
 
 

@@ -44,9 +44,10 @@ def test_a_fault_names_the_call_and_its_buffers(run, scenario, env):
     check_overrun(run(scenario, env=env))
 
 
-def test_the_job_ends_as_it_does_bare_and_the_mpis_handler_runs(run):
-    bare, explained = run("overrun", sluice=False), run("overrun")
-    assert explained.returncode == bare.returncode
+def test_the_job_ends_as_it_does_bare_and_the_mpis_handler_runs(run_to_status):
+    bare, bare_status = run_to_status("overrun", sluice=False)
+    explained, status = run_to_status("overrun")
+    assert status == bare_status
     for words in ("Caught signal 11", "Process received signal"):
         assert (words in explained.stderr) == (words in bare.stderr)
 

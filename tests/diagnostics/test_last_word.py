@@ -2,12 +2,15 @@
 
 import json
 import re
+import signal
+from itertools import chain
 
 import pytest
 from harness import Transport
 
 PROGRAM, RANKS = "endings.cpp", 2
 CEILING = 1 << 20
+MPI_ERR_RANK = 6
 SENDER_FAILS = {1: "unset TRANSPORT_JUDGE_ROOM"}
 
 
@@ -16,14 +19,14 @@ def said_by(result):
     return "\n".join(result.sluice_lines)
 
 
-def test_a_transport_that_ends_the_rank_is_explained_and_the_limit_cures_it(run):
+def test_a_transport_that_ends_the_rank_is_explained_and_the_limit_cures_it(run, run_to_status):
     options = {"only": SENDER_FAILS, "transport": Transport(CEILING)}
-    result = run("grow", **options)
+    result, status = run_to_status("grow", **options)
     said = said_by(result)
     assert "ended by an exit inside MPI_Send (1638400 bytes to rank 1)" in said
     assert re.search(r"from solver::exchange\(int, int\) \(\S+endings.cpp:\d+\)", said)
     assert "had succeeded here had 409600 bytes" in said
-    assert result.returncode == run("grow", sluice=False, **options).returncode
+    assert status == run_to_status("grow", sluice=False, **options)[1]
     run("grow", limit=re.search(r"Try SLUICE_LIMIT=(\w+)", said)[1], **options).check()
 
 
@@ -45,23 +48,26 @@ def test_a_time_limit_on_healthy_ranks_is_one_remark(run):
 
 
 def test_a_fatal_error_is_placed_and_the_mpi_has_its_say(run):
-    bare, result = run("fatal_error", sluice=False, timeout=10), run("fatal_error")
+    result = run("fatal_error")
     said = said_by(result)
     assert re.search(r"inside (or after )?MPI_Send \(12 bytes to rank 99\)", said)
     assert "solver::fatal_error" in said and "SLUICE_LIMIT" not in said
-    assert result.returncode % 128 == bare.returncode % 128 or bare.timed_out
-    assert re.search("(?i)invalid rank|MPI_ERR_RANK", result.stderr) or "rank" not in bare.stderr
+    assert result.returncode % 128 == MPI_ERR_RANK, result
+    # Now and then a launcher drops or garbles the MPI's words, bare too.
+    tries = chain([result], (run("fatal_error") for _ in range(5)))
+    assert any(re.search("(?i)invalid rank|MPI_ERR_RANK", job.stderr) for job in tries)
 
 
-@pytest.mark.parametrize("handler", ["exits", "raises"])
-def test_the_programs_handler_runs_and_decides_the_status(run, mpi, handler):
-    options = {"env": {"HANDLER": handler}, "transport": Transport(CEILING, "hang")}
-    bare = run("grow_until_terminated", SENDER_FAILS, sluice=False, **options)
-    result = run("grow_until_terminated", SENDER_FAILS, **options)
+@pytest.mark.parametrize(("handler", "expected"), [("exits", 7), ("raises", 128 + signal.SIGTERM)])
+def test_the_programs_handler_runs_and_decides_the_status(run_to_status, handler, expected):
+    result, status = run_to_status(
+        "grow_until_terminated",
+        {1: "unset TRANSPORT_JUDGE_ROOM HANDLER; trap '' TERM"},
+        env={"HANDLER": handler},
+        transport=Transport(CEILING, "hang"),
+    )
     assert "ended by SIGTERM inside MPI_Send" in said_by(result)
-    assert "handler ran" in result.stderr
-    # Intel's launcher gives 255 if it gets to kill a rank before that has left by itself.
-    assert result.returncode in (bare.returncode, 255 if mpi.family == "intel" else None)
+    assert "handler ran" in result.stderr and status == expected
 
 
 @pytest.mark.parametrize(
