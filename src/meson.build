@@ -142,6 +142,7 @@ engine_sources = [settings_header] + files(
   'progress/async.cpp',
   'progress/helper_thread.cpp',
   'progress/lock.cpp',
+  'progress/mtl_send.cpp',
   'progress/pending.cpp',
   'progress/scheduler.cpp',
   'progress/signal.cpp',

@@ -43,6 +43,8 @@ using enum Vendor;
 
 // A test that finds some request complete does not poll the network.
 SLUICE_QUIRK(kTestSkipsPolling, open_mpi_family(mpi));
+// An MTL's blocking send calls no progress hook. The workaround knows the PML's table up to 6.x.
+SLUICE_QUIRK(kSendSkipsHooks, before(mpi, open_mpi, {7, 0}) && uses_mtl());
 // Up to MPICH 3.2, file calls hold the MPI's global lock while they call Sluice.
 SLUICE_QUIRK(kCallsBackWithItsLock, mpi.has_one_lock);
 // Hooks and locking end before Finalize runs the attribute callbacks.

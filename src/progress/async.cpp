@@ -7,6 +7,7 @@
 #include "log/say.hpp"
 #include "mpi/quirks.hpp"
 #include "progress/helper_thread.hpp"
+#include "progress/mtl_send.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice {
@@ -118,6 +119,7 @@ void start_async_progress() {
   const Lock lock;
   if (has_async_progress) return;
   if (hooks().openmpi()) hooks().add_callback(openmpi_hook);
+  if (quirk::kSendSkipsHooks) keep_progress_in_mtl_sends();
   may_use_thread = async_progress_needs_thread() && mpi_allows_threads();
   has_async_progress = hooks().openmpi() || hooks().mpich() || may_use_thread;
   update_async_progress();
@@ -140,6 +142,8 @@ void keep_listening() {
   is_listening = true;
   update_async_progress();
 }
+
+bool work_may_come_unasked() { return is_listening || program_is_threaded(); }
 
 void update_async_progress() {
   Polls::hurry();

@@ -31,6 +31,9 @@ inline std::atomic<bool> has_async_progress = false;
 // From now on, rounds are run now and then even when nothing is pending: notices may come.
 void keep_listening();
 
+// Whether work can arise during a blocking call: from a notice, or from another thread.
+bool work_may_come_unasked();
+
 // Under the Lock, when work has come or gone.
 void update_async_progress();
 

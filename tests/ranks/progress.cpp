@@ -10,7 +10,7 @@ constexpr int kA = 0;
 constexpr int kB = 1;
 constexpr int kAside = 99;
 
-// Calls that neither A nor B leaves before the other has entered.
+// Calls that A may not leave before B has entered, and mostly the other way round too.
 class Obstacles {
  public:
   Obstacles() {
@@ -31,6 +31,8 @@ class Obstacles {
         {"file I/O", [this] { write_file(); }},
         {"Recv", [this] { handshake(false); }},
         {"Probe", [this] { handshake(true); }},
+        {"Ssend", [this] { send_synchronously(); }},
+        {"Reduce", [this] { reduce_to_b(); }},
     };
   }
 
@@ -58,6 +60,23 @@ class Obstacles {
   void allreduce(Count bytes) {
     Buffer buffer(bytes);
     MPI_Allreduce(MPI_IN_PLACE, SPAN(buffer), MPI_BOR, world);
+  }
+
+  // As long as goes whole, so that the MPI's own send waits for the root.
+  void reduce_to_b() {
+    Buffer data(options.limit);
+    Buffer result(options.limit);
+    MPI_Reduce(data.data(), SPAN(result), MPI_BOR, kB, world);
+  }
+
+  void send_synchronously() {
+    for (const auto& [from, to] : {std::pair{kA, kB}, std::pair{kB, kA}}) {
+      if (world.rank == from) {
+        MPI_Ssend(nullptr, 0, MPI_BYTE, to, kAside, world);
+      } else if (world.rank == to) {
+        MPI_Recv(nullptr, 0, MPI_BYTE, from, kAside, world, MPI_STATUS_IGNORE);
+      }
+    }
   }
 
   void write_file() {

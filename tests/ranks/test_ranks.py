@@ -144,6 +144,15 @@ def test_over_libfabric(mpi, run, group):
     check(run(f"[{group}]", 2, 32 * KIB, settings=OVER_LIBFABRIC), 32 * KIB)
 
 
+def test_messages_move_while_libfabric_blocks_in_a_send(mpi, run):
+    """The limit is above the provider's eager size, so that a whole Reduce waits for its root."""
+    if mpi.family != "openmpi" or mpi.version < (4, 1):
+        pytest.skip("only Open MPI 4.1 and later are known to be built with libfabric")
+    cases = ["messages move while a rank is in another call", "a receive moves while *"]
+    settings = OVER_LIBFABRIC | {"OMPI_MCA_osc": "sm"}
+    check(run("", 2, 288 * KIB, settings=settings, cases=cases), 288 * KIB)
+
+
 def test_files_through_romio(mpi, run):
     """What Open MPI chooses on Lustre."""
     if mpi.family != "openmpi":

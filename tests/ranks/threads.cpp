@@ -100,6 +100,26 @@ TEST_CASE("threads race for messages with one source and tag", "[threads]") {
   });
 }
 
+TEST_CASE("a receive moves while its thread is away and another is in Ssend", "[threads]") {
+  const Comm world;
+  Buffer room(large_size());
+  if (world.rank == 0) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    std::jthread sender([&] { MPI_Ssend(nullptr, 0, MPI_BYTE, 1, 1, world); });
+    MPI_Recv(nullptr, 0, MPI_BYTE, 1, 2, world, MPI_STATUS_IGNORE);
+    MPI_Irecv(SPAN(room), 1, 0, world, &request);
+    sender.join();
+    wait_for(request);
+    room.expect({pattern(0, large_size())});
+  } else if (world.rank == 1) {
+    MPI_Probe(0, 1, world, MPI_STATUS_IGNORE);
+    MPI_Send(nullptr, 0, MPI_BYTE, 0, 2, world);
+    Buffer data(pattern(0, large_size()));
+    MPI_Ssend(SPAN(data), 0, 0, world);
+    MPI_Recv(nullptr, 0, MPI_BYTE, 0, 1, world, MPI_STATUS_IGNORE);
+  }
+}
+
 TEST_CASE("floods from several threads each arrive in order", "[threads-flood]") {
   constexpr Count kMessages = 1000;
   const Comm world;
