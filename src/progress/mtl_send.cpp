@@ -34,9 +34,15 @@ bool may_wait_for_receiver(std::size_t count, void* type, int mode) {
          (type_size(type, &size) == MPI_SUCCESS && count * size > kSurelyEager);
 }
 
+bool needs_progress(std::size_t count, void* type, int mode) {
+  // Finalize may send after the hook is gone, when it allows no call such as Type_size.
+  if (!has_async_progress) return false;
+  return is_busy || (work_may_come_unasked() && may_wait_for_receiver(count, type, mode));
+}
+
 int send_with_progress(const void* buffer, std::size_t count, void* type, int dest, int tag,
                        int mode, void* comm) {
-  if (!is_busy && !(work_may_come_unasked() && may_wait_for_receiver(count, type, mode))) {
+  if (!needs_progress(count, type, mode)) {
     return own_send(buffer, count, type, dest, tag, mode, comm);
   }
   void* request = nullptr;
