@@ -46,6 +46,7 @@ core = static_library(
   'settings/file.cpp',
   'settings/parse.cpp',
   'settings/settings.cpp',
+  'tool/where.cpp',
   'wrapped/displacements.cpp',
   settings_header,
   dependencies: [
@@ -59,15 +60,7 @@ core = static_library(
 
 sentinel_source = files('gpu/sentinel.cpp')
 
-# Built in scripts/libexec/probe, beside the script that runs it.
-probe_sources = {
-  'buffer': files('probe/buffer.cpp'),
-  'climb': files('probe/climb.cpp'),
-  'loader': files('probe/loader.cpp'),
-}
-
-# Built in scripts/libexec.
-tool_sources = [settings_header] + files('tool/main.cpp')
+subdir('tool')
 
 engine_sources = [settings_header] + files(
   'base/recycling.cpp',

@@ -97,17 +97,6 @@ plan_options() {
   emit exit "$status"
 }
 
-plan_where() {
-  case ${1-} in
-    -h | --help) emit exec printf '%s\n' "$(print_help)" && return ;;
-    -*) usage_error "'where' takes a launcher's command line, and no options" ;;
-  esac
-  quote "$@" "$libexec/sluice-tool"
-  asking=$quoted
-  quote "$libexec/sluice-tool"
-  echo "unset LD_PRELOAD; $asking ask | $quoted merge"
-}
-
 main() {
   tool='' variable='' implied='' flagged=''
   while [ $# -gt 0 ]; do

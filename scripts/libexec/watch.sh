@@ -136,3 +136,14 @@ watch_program() {
     '') create_witness && watch calls_mpi_itself "$1" ;;
   esac
 }
+
+plan_where() {
+  case ${1-} in
+    -h | --help) emit exec printf '%s\n' "$(print_help)" && return ;;
+    -*) usage_error "'where' takes a launcher's command line, and no options" ;;
+  esac
+  quote "$@" "$libexec/sluice-tool"
+  asking=$quoted
+  quote "$libexec/sluice-tool"
+  echo "unset LD_PRELOAD; $asking where ask | $quoted where merge"
+}

@@ -2,8 +2,7 @@
 //
 //   sluice-tool settings LIBDIR           prints each value that is given, and where it came from
 //   sluice-tool save FILE NAME=VALUE...   writes them to the settings file; "" is the user's
-//   sluice-tool ask                       prints a line for each of the user's ranks on this host
-//   sluice-tool merge                     reads such lines, and prints where each job stands
+//   sluice-tool where|watch ...           see tool/where.hpp
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,17 +10,14 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <iostream>
 #include <span>
 
-#include "base/archive.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "hang/doorbell.hpp"
-#include "hang/summary.hpp"
 #include "log/say.hpp"
 #include "settings/file.hpp"
 #include "settings/settings.hpp"
+#include "tool/where.hpp"
 
 namespace sluice::tool {
 namespace {
@@ -67,36 +63,13 @@ int save_settings(std::string path, Arguments words) {
   return EXIT_SUCCESS;
 }
 
-int ask_ranks() {
-  for (const std::string& line : hang::ask_ranks_here()) write_all(STDOUT_FILENO, line + "\n");
-  return EXIT_SUCCESS;
-}
-
-int merge_answers() {
-  std::map<Key, hang::Standings> jobs;
-  for (std::string line; std::getline(std::cin, line);) {
-    // A launcher may label each line.
-    const auto standing = unpacked<hang::Standing>(line.substr(line.find_last_of(" \t") + 1));
-    if (standing) jobs[standing->job][standing->rank] = *standing;
-  }
-  for (const auto& [job, standings] : jobs) {
-    print_to(STDOUT_FILENO, text("a job of ", standings.begin()->second.ranks, " ranks:\n",
-                                 hang::summary_of(standings)));
-  }
-  if (!jobs.empty()) return EXIT_SUCCESS;
-  return fail(
-      "no rank of yours answered. Run this on a host of the job, or name a launcher that reaches "
-      "its hosts. The job must run under Sluice, with SLUICE_EXPLAIN_CRASHES left on.");
-}
-
 int run(Arguments words) {
   const auto is = [&](const char* command, std::size_t least_words) {
     return words.size() >= least_words && words[0] == command;
   };
   if (is("settings", 2)) return list_settings(words[1]);
   if (is("save", 3)) return save_settings(words[1], words.subspan(2));
-  if (is("ask", 1)) return ask_ranks();
-  if (is("merge", 1)) return merge_answers();
+  if (is("where", 1) || is("watch", 1)) return look_at_ranks(words);
   return fail("sluice-tool is run by the commands of `sluice`.");
 }
 
