@@ -17,8 +17,8 @@
 namespace sluice {
 namespace {
 
-bool write_file(const std::string& path, std::string_view content) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+bool write_file(const std::string& path, std::string_view content, int flags = O_TRUNC) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | flags, 0666);
   if (file < 0) return false;
   const bool is_written = write_all(file, content);
   return close(file) == 0 && is_written;
@@ -63,12 +63,15 @@ std::vector<std::string> names_in(const std::string& folder) {
   return names;
 }
 
+bool create_file(const std::string& path) { return write_file(path, "", O_EXCL); }
+
 bool replace_file(const std::string& path, std::string_view content) {
   struct stat old {};
-  const bool exists = lstat(path.c_str(), &old) == 0;
+  const bool exists = lstat(path.c_str(), &old) == 0 && !S_ISLNK(old.st_mode);
   if (exists && !S_ISREG(old.st_mode)) return write_file(path, content);
   const std::string draft = text(path, ".", getpid(), "~");
-  if (write_file(draft, content)) {
+  unlink(draft.c_str());
+  if (write_file(draft, content, O_EXCL)) {
     if (exists) chmod(draft.c_str(), old.st_mode);
     if (std::rename(draft.c_str(), path.c_str()) == 0) return true;
   }

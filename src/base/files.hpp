@@ -17,7 +17,11 @@ std::vector<std::string> names_in(const std::string& folder);
 
 bool write_all(int descriptor, std::string_view bytes);
 
-// A reader sees the old content or the new, never a part. A link or a device stays what it is.
+// Fails if anything has that name.
+bool create_file(const std::string& path);
+
+// A reader sees the old content or the new, never a part. A device stays what it is. A link is
+// replaced and never followed, since anybody may have put it in a shared folder.
 bool replace_file(const std::string& path, std::string_view content);
 
 // From the working directory as it is now.

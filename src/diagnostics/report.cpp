@@ -21,6 +21,7 @@ namespace {
 struct ReportPlan {
   Count reporter = kHuge;
   std::string path;  // Empty for the table.
+  bool is_named_for_job = false;
   JobFacts job;
   std::atomic<bool> is_begun = false;  // In part.
 };
@@ -57,25 +58,45 @@ Task merge_tallies(Channel& world, int root, Tally& tally) {
   co_await route.send(at(place - step), bytes_at(address_of(packed.data()), length));
 }
 
-void write_report(const Tally& tally, const std::string& ranks, const char* cause) {
+bool has_job_field(std::string_view path) {
+  for (auto at = path.find('%'); at != std::string_view::npos; at = path.find('%', at + 2)) {
+    if (path.substr(at, 2) == "%j") return true;
+  }
+  return false;
+}
+
+bool holds_own_report(const std::string& path) {
+  struct stat facts {};
+  return lstat(path.c_str(), &facts) == 0 && S_ISREG(facts.st_mode) &&
+         read_file(path).value_or("").find(immortal<ReportPlan>().job.key) != std::string::npos;
+}
+
+// The steps of a batch job share its number, so each takes the first name that is free.
+std::string claim_path() {
   const auto& plan = immortal<ReportPlan>();
-  JobFacts job = plan.job;
+  std::string path = plan.path;
+  for (int step = 2; plan.is_named_for_job; ++step) {
+    if (create_file(path) || errno != EEXIST || holds_own_report(path)) break;
+    path = std::string(plan.path).insert(plan.path.rfind('.'), text("-", step));
+  }
+  return path;
+}
+
+// What becomes of a report that a rank of this job has written already.
+enum class Earlier { replaced, kept };
+
+void write_report(const Tally& tally, const std::string& ranks, const char* cause,
+                  Earlier earlier = Earlier::replaced) {
+  JobFacts job = immortal<ReportPlan>().job;
   job.counted_ranks = ranks;
   job.cut_short_by = cause;
-  if (!plan.path.empty()) {
-    if (replace_file(plan.path, tally.json(job))) return;
-    say(text("cannot write the report to ", plan.path, ": ", std::strerror(errno),
+  if (const std::string path = claim_path(); !path.empty()) {
+    if (earlier == Earlier::kept && holds_own_report(path)) return;
+    if (replace_file(path, tally.json(job))) return;
+    say(text("cannot write the report to ", path, ": ", std::strerror(errno),
              ". Give SLUICE_REPORT a path that this rank can write. The report follows here."));
   }
   print(tally.table(job));
-}
-
-// A rank that has died has given up the floor, but its report tells the first cause.
-bool is_written_by_another() {
-  const auto& plan = immortal<ReportPlan>();
-  struct stat facts {};
-  return stat(plan.path.c_str(), &facts) == 0 && S_ISREG(facts.st_mode) &&
-         read_file(plan.path).value_or("").find(plan.job.key) != std::string::npos;
 }
 
 }  // namespace
@@ -86,6 +107,7 @@ void plan_report(Count first_rank_asking, const Limits& limits) {
   auto& plan = immortal<ReportPlan>();
   plan.reporter = first_rank_asking;
   plan.path = wish.empty() || wish == "summary" ? "" : report_path(wish);
+  plan.is_named_for_job = has_job_field(wish);
   plan.job = {hexadecimal(job_key()),
               ranks_in_world(),
               limits.least_limit,
@@ -121,8 +143,9 @@ void deliver_partial_report(const char* cause) {
   if (!is_tallying() || settings().report.empty()) return;
   const bool is_own = has_rank_field(settings().report);
   if (immortal<ReportPlan>().is_begun.exchange(true)) return;
-  if (is_own || (take_floor(mix_text(0, "report")) && !is_written_by_another())) {
-    write_report(tally_so_far(), text(rank_in_world()), cause);
+  if (is_own || take_floor(mix_text(0, "report"))) {
+    // A rank that has died no longer speaks for the job, but its report tells the first cause.
+    write_report(tally_so_far(), text(rank_in_world()), cause, Earlier::kept);
   }
 }
 
