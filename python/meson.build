@@ -1,8 +1,10 @@
 # The build tree gets a copy too, which is where the uninstalled `sluice` looks for the hook.
-configure_file(
-  input: 'sitecustomize.py',
-  output: '@PLAINNAME@',
-  copy: true,
-  install_dir: get_option('datadir') / 'sluice/python',
-)
+foreach file : ['sitecustomize.py', 'sitecustomize_sluice.py']
+  configure_file(
+    input: file,
+    output: file,
+    copy: true,
+    install_dir: get_option('datadir') / 'sluice/python',
+  )
+endforeach
 subdir('sluice_mpi4py')

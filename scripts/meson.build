@@ -14,6 +14,7 @@ relocatable = {
   'sluice.in': get_option('bindir') / 'sluice',
   'packaging/modulefile.in': get_option('datadir') / 'modulefiles/sluice' / meson.project_version(),
   'packaging/modulefile-on.in': get_option('datadir') / 'modulefiles/sluice-on' / meson.project_version(),
+  'packaging/start-orted.in': libexec_dir / 'start-orted',
   'packaging/sluice.pc.in': get_option('libdir') / 'pkgconfig/sluice.pc',
 }
 fs = import('fs')
@@ -30,6 +31,14 @@ foreach template, destination : relocatable
     install_dir: fs.parent(destination),
   )
 endforeach
+
+shared_module(
+  'asan_options',
+  'packaging/asan_options.c',
+  name_prefix: '',
+  install: true,
+  install_dir: get_option('libdir') / 'sluice',
+)
 
 configure_file(
   input: 'sluice.in',

@@ -1,5 +1,6 @@
 import pytest
 from harness import execute
+from harness.build import REPOSITORY
 from hosts import obstacle, slurm_cluster, two_hosts
 from launching import HERE
 
@@ -37,3 +38,20 @@ def installed(sluice, build, tmp_path_factory):
     execute(["meson", "install", "-C", build.folder, "--no-rebuild", "--destdir", folder]).check()
     [wrapper] = folder.rglob("bin/sluice")
     return wrapper.parents[1].rename(folder / "moved")
+
+
+@pytest.fixture(params=["modules", "lmod"])
+def module(request, installed):
+    """Gives the words that run these commands of `module`, and then the words after them."""
+    start = "/usr/share/modules/init/sh"
+    if request.param == "lmod":
+        # Debian's cannot be installed beside Environment Modules.
+        start = REPOSITORY / "build-conda/lmod/lmod/lmod/init/sh"
+        if not start.exists():
+            pytest.skip("Lmod is not installed; scripts/test fetches it with micromamba")
+
+    def prefix(*commands):
+        steps = [f"module {each}" for each in (f"use {installed}/share/modulefiles", *commands)]
+        return ["sh", "-c", " && ".join([f". {start}", *steps, 'exec "$@"']), "sh"]
+
+    return prefix
