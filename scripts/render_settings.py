@@ -1,10 +1,9 @@
-"""Fills a template's @SETTINGS@ line from the settings table, for the shell, man or Markdown."""
+"""Fills a template's @SETTINGS@ line from the settings table, for --help, man or Markdown."""
 
 from __future__ import annotations
 
 import argparse
 import configparser
-import shlex
 import sys
 import textwrap
 from dataclasses import dataclass
@@ -47,24 +46,12 @@ def read_settings(path: Path) -> list[Setting]:
     ]
 
 
-def indented(text: str, depth: int) -> str:
-    return textwrap.fill(text, 79, initial_indent=" " * depth, subsequent_indent=" " * depth)
-
-
-def for_shell(settings: list[Setting]) -> list[str]:
-    lines = ["look_up_flag() {", "  case $1 in"]
+def for_help(settings: list[Setting]) -> list[str]:
+    lines = []
     for setting in settings:
-        for flag, implied in setting.flags.items():
-            lines.append(f"    {flag}) variable={setting.variable} implied={implied} ;;")
-    lines += ["    *) return 1 ;;", "  esac", "}", "", "print_flags() {"]
-    for setting in settings:
-        text = indented(f"{setting.help} Default: {setting.default}.", 6)
-        lines.append("  " + shlex.join(["printf", r"  %s\n%s\n", setting.usage, text]))
-    lines += ["}", "", "print_settings() {"]
-    for setting in settings:
-        words = ["print_setting", setting.variable, setting.default, indented(setting.help, 4)]
-        lines.append("  " + shlex.join(words))
-    return [*lines, "}"]
+        meaning = textwrap.wrap(f"{setting.help} Default: {setting.default}.", 73)
+        lines += [f"  {setting.usage}", *(f"      {line}" for line in meaning)]
+    return lines
 
 
 def for_man(settings: list[Setting]) -> list[str]:
@@ -89,18 +76,18 @@ def for_markdown(settings: list[Setting]) -> list[str]:
     return lines
 
 
-FORMATS = {"shell": for_shell, "man": for_man, "markdown": for_markdown}
+FORMATS = {"help": for_help, "man": for_man, "markdown": for_markdown}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("format", choices=FORMATS)
     parser.add_argument("table", type=Path)
-    parser.add_argument("template", type=Path, nargs="?")
+    parser.add_argument("template", type=Path)
     parser.add_argument("--version", default="", help="what @VERSION@ stands for")
     arguments = parser.parse_args()
 
-    template = arguments.template.read_text("utf-8") if arguments.template else "@SETTINGS@\n"
+    template = arguments.template.read_text("utf-8")
     rendered = "\n".join(FORMATS[arguments.format](read_settings(arguments.table)))
     sys.stdout.write(
         template.replace("@VERSION@", arguments.version).replace("@SETTINGS@", rendered)

@@ -80,24 +80,27 @@ end_section() {
   done
   plain=$plain$section
   with_exports=$with_exports$exports$section
-  section='' given='' in_options=true after_option=false
+  section='' given='' in_options=true
 }
 
 note_hosts() {
   [ -z "$first_hosts" ] || return 0
   case $1 in
     -H | -host | --host | -hosts) first_hosts=$2 ;;
-    -f | *-hostfile | *-machinefile) first_hosts=$(awk '/^ *[^# ]/ { print $1; exit }' "$2" 2>&1) ;;
+    -f | -hostfile | --hostfile | -machinefile | --machinefile) first_hosts=$(awk '/^ *[^# ]/ { print $1; exit }' "$2" 2>&1) ;;
   esac
 }
 
 # Sets $plain and $with_exports to the quoted arguments, $options to the launcher's options,
 # $first_hosts to its first list of hosts, and $program to the first program.
 read_arguments() {
-  plain='' with_exports='' section='' given='' in_options=true after_option=false
-  options='' first_hosts='' program='' list_given=false
+  plain='' with_exports='' section='' given='' in_options=true
+  options='' first_hosts='' program='' list_given=false place=$first_place
   while [ $# -gt 0 ]; do
     taken=1
+    case $program_places in
+      *" $place "*) program=${program:-$1} in_options=false ;;
+    esac
     if [ "$1" = : ]; then
       keep :
       end_section
@@ -105,20 +108,14 @@ read_arguments() {
       keep "$1"
     elif [ "${1#-}" != "$1" ]; then
       options="$options $1"
+      note_hosts "$1" "${2-}"
       "keep_${launcher}_option" "$@"
-      case $taken:$1 in
-        1:*=* | [23]:*) after_option=false ;;
-        *) after_option=true option=$1 ;;
-      esac
-    elif $after_option && { takes_a_name "$option" || ! is_program "$1"; }; then
-      after_option=false options="$options $1"
-      note_hosts "$option" "$1"
-      keep "$1"
     else
-      program=${program:-$1} in_options=false
+      options="$options $1"
       keep "$1"
     fi
     shift "$taken"
+    place=$((place + taken))
   done
   end_section
 }

@@ -71,10 +71,7 @@ prepare_environment() {
   esac
   # Spectrum MPI builds the ranks' LD_PRELOAD itself, and starts it with this.
   [ "$launcher" != jsrun ] || amended_names="$amended_names OMPI_LD_PRELOAD_PREPEND"
-  case ${SLUICE_PYTHON_HOOK-} in
-    [Oo][Ff][Ff] | [Nn][Oo] | [Ff][Aa][Ll][Ss][Ee] | 0) ;;
-    *) amended_names="$amended_names PYTHONPATH" ;;
-  esac
+  ! $hooks_python || amended_names="$amended_names PYTHONPATH"
   # A program built with ASan refuses to start behind a preload, lest it replace malloc. Sluice
   # does not, but cannot vouch for other libraries.
   [ -n "$inherited_preload" ] || amended_names="$amended_names ASAN_OPTIONS"

@@ -140,8 +140,9 @@ keep_other_option() {
 
 plan_launch() {
   quote exec "$1"
+  first_place=1
   case $launcher in
-    flux) quote exec "$1" "$2" && shift ;;
+    flux) quote exec "$1" "$2" && shift && first_place=2 ;;
     openmpi)
       env_list_separator=$(openmpi_parameter mca_base_env_list_delimiter) || env_list_separator=';'
       ;;

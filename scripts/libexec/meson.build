@@ -1,37 +1,40 @@
-facts = version + {'SERVES_CUDA': cuda_headers.found().to_string(), 'RANK_VARIABLES': ' '.join(rank_variables)}
+facts = version + {'RANK_VARIABLES': ' '.join(rank_variables)}
 foreach script : [
   'arguments.sh',
-  'doctor.sh',
   'environment.sh',
   'forward.sh',
-  'launchers.sh',
-  'libraries.sh',
   'mpirun_rsh.sh',
-  'options.sh',
+  'openmpi.sh',
   'plan.sh',
-  'probe.sh',
   'programs.sh',
-  'tool.sh',
   'watch.sh',
 ]
   configure_file(input: script, output: script, configuration: facts, install_dir: libexec_dir)
 endforeach
 
 configure_file(
-  input: settings_table,
-  output: 'settings.sh',
-  command: [render_settings, 'shell', '@INPUT@'],
+  input: [settings_table, 'help.txt.in'],
+  output: 'help.txt',
+  command: [render_settings, 'help', '@INPUT@'],
   capture: true,
   install_dir: libexec_dir,
 )
 
+libdw = dependency('libdw', required: false)
+
 executable(
   'sluice-tool',
   tool_sources,
+  cpp_args: [
+    '-DSLUICE_VERSION="@0@"'.format(meson.project_version()),
+    '-DSLUICE_SERVES_CUDA=@0@'.format(cuda_headers.found()),
+    '-DSLUICE_RANK_VARIABLES="@0@"'.format('","'.join(rank_variables)),
+  ],
   include_directories: engine_include,
   link_args: private_link_args,
   link_with: core,
-  dependencies: system_libraries,
+  dependencies: [system_libraries, libdw.partial_dependency(compile_args: true, includes: true)],
+  override_options: one_unit,
   install: true,
   install_dir: libexec_dir,
 )

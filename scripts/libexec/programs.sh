@@ -1,13 +1,6 @@
 # shellcheck shell=sh
 # Tells what kind of program a file is.
 
-is_program() {
-  case $1 in
-    */*) [ -f "$1" ] && [ -x "$1" ] ;;
-    *) is_program "./$1" || command -v -- "$1" >/dev/null ;;
-  esac
-}
-
 is_binary() {
   [ -f "$1" ] && [ "$(head -c 4 -- "$1" 2>/dev/null | tr -cd ELF)" = ELF ]
 }

@@ -1,7 +1,6 @@
-// The compiled half of `sluice probe` and `sluice doctor`. It links to no MPI, and loads the
-// user's.
+// Asks an MPI or the CUDA driver for `sluice probe` and `sluice doctor`, in a process that may
+// crash or hang. It links to no MPI, and loads the user's.
 //
-//   mpi-probe size|duration TEXT   prints it in bytes or milliseconds
 //   mpi-probe cuda                 prints the driver's version and its number of GPUs
 //   mpi-probe abi|version|cuda-aware LIBRARY
 //   mpi-probe start LIBRARY        starts the MPI and ends it
@@ -17,7 +16,6 @@
 #include "base/text.hpp"
 #include "find_mpi.hpp"
 #include "probe/protocol.hpp"
-#include "settings/parse.hpp"
 
 namespace sluice::probe {
 namespace {
@@ -68,7 +66,7 @@ int climb(const Arguments& arguments) {
               .on_device = arguments[3] == "device",
               .first = std::stoll(arguments[4]),
               .last = std::stoll(arguments[5]),
-              .patience = Duration(std::stoll(arguments[6]))});
+              .patience = std::chrono::milliseconds(std::stoll(arguments[6]))});
 }
 
 int answer(const std::string& line) {
@@ -81,10 +79,6 @@ int run(const Arguments& arguments) {
     return arguments.size() == words && arguments[0] == command;
   };
   if (is("cuda", 1)) return answer(cuda());
-  if (is("size", 2)) return answer(text(parse_size(arguments[1]).value_or(0)));
-  if (is("duration", 2)) {
-    return answer(text(parse_duration(arguments[1]).value_or(Duration::zero()).count()));
-  }
   if (arguments.size() >= 2) load(arguments[1], RTLD_GLOBAL);
   if (is("abi", 2)) return answer(abi());
   if (is("version", 2)) return answer(version());

@@ -37,6 +37,38 @@ std::optional<Count> parse_quantity(std::string_view spelling, std::initializer_
   return std::nullopt;
 }
 
+// As Slurm and PBS write it: minutes and seconds, perhaps after hours.
+std::optional<Count> parse_clock(std::string_view spelling) {
+  if (std::ranges::count(spelling, ':') > 2) return std::nullopt;
+  Count seconds = 0;
+  for (std::size_t start = 0, end = 0; end < spelling.size(); start = end + 1) {
+    end = std::min(spelling.find(':', start), spelling.size());
+    unsigned number = 0;
+    const auto [stop, error] =
+        std::from_chars(spelling.data() + start, spelling.data() + end, number);
+    if (error != std::errc{} || stop != spelling.data() + end) return std::nullopt;
+    if (start > 0 && number >= 60) return std::nullopt;
+    seconds = seconds * 60 + number;
+  }
+  return seconds * 1000;
+}
+
+// Every part needs its unit, since the 30 of 1h30 could be minutes or seconds.
+std::optional<Count> parse_sum_of_times(std::string_view spelling) {
+  constexpr std::string_view kDigits = "0123456789.";
+  Count sum = 0;
+  do {
+    const std::size_t unit = spelling.find_first_not_of(kDigits);
+    const std::string_view part = spelling.substr(0, spelling.find_first_of(kDigits, unit));
+    const auto time =
+        parse_quantity(part, {{"ms", 1}, {"s|sec", 1e3}, {"m|min", 60e3}, {"h", 3600e3}});
+    if (!time) return std::nullopt;
+    sum = sum_or_huge(sum, *time);
+    spelling.remove_prefix(part.size());
+  } while (!spelling.empty());
+  return sum;
+}
+
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -84,8 +116,12 @@ std::optional<Size> parse_size(std::string_view spelling) {
 }
 
 std::optional<Duration> parse_duration(std::string_view spelling) {
-  const auto milliseconds =
-      parse_quantity(spelling, {{"ms", 1}, {"|s|sec", 1e3}, {"m|min", 60e3}, {"h", 3600e3}});
+  spelling = trimmed(spelling);
+  auto milliseconds = parse_quantity(spelling, {{"|s|sec", 1e3}});
+  if (!milliseconds) {
+    const bool is_clock = spelling.find(':') != std::string_view::npos;
+    milliseconds = is_clock ? parse_clock(spelling) : parse_sum_of_times(spelling);
+  }
   if (!milliseconds) return std::nullopt;
   // Clocks count nanoseconds in 64 bits.
   return std::min<Duration>(Duration(*milliseconds), std::chrono::years(100));
@@ -111,6 +147,11 @@ std::string_view nearest(std::string_view misspelt, const std::vector<std::strin
   return *std::min_element(names.begin(), names.end(), [&](auto left, auto right) {
     return edit_distance(misspelt, left) < edit_distance(misspelt, right);
   });
+}
+
+bool is_slip_for(std::string_view misspelt, std::string_view name) {
+  return edit_distance(misspelt, name) <=
+         (name.size() < 4 ? 0 : std::max<std::size_t>(name.size() / 4, 2));
 }
 
 }  // namespace sluice

@@ -1,4 +1,4 @@
-# Built in scripts/libexec/probe, beside the script that runs it.
+# Built in scripts/libexec/probe, beside the tool that runs it.
 probe_sources = {
   'buffer': files('../probe/buffer.cpp'),
   'climb': files('../probe/climb.cpp'),
@@ -6,4 +6,13 @@ probe_sources = {
 }
 
 # Built in scripts/libexec.
-tool_sources = [settings_header] + files('main.cpp')
+tool_sources = [settings_header] + files(
+  'command.cpp',
+  'doctor.cpp',
+  'launcher.cpp',
+  'libraries.cpp',
+  'main.cpp',
+  'options.cpp',
+  'probe.cpp',
+  'shell.cpp',
+)

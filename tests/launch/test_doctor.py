@@ -36,6 +36,43 @@ def test_a_sound_set_up_passes(sluice, mpi, exchange, named):
     assert f"Back end: {mpi.abi}" in result.stdout
 
 
+def test_a_whole_launch_line_is_checked_and_not_run(sluice, mpi, exchange, tmp_path):
+    first = ["-n", "1", "-wdir", "test", "env", "A=b", sluice, "--log", exchange, "100"]
+    line = [*mpi.launcher, *first, ":", "-n", "1", plain_program(tmp_path, "-static")]
+    result = execute([sluice, "doctor", *line], env=mpi.environment)
+    assert f"ok       Program: {exchange} loads" in result.stdout and "0 wrong" not in result.stdout
+    assert f"Launcher: {mpi.launcher[0]}" in result.stdout
+    assert_problem(result, "is static", "without -static")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "srun --reservation test --export=NONE APP",
+        "srun -J APP -K1 -ln 2 --label /bin/true",
+        "srun -n4 -lu -- APP -n 2",
+        "srun --a-new-switch APP input",
+        "srun --a-new-switch /bin/true",
+        "mpiexec.openmpi --wdir test --mca plm_rsh_agent sh --tag-output /bin/true env",
+        "mpiexec.mpich -genv A env -env B=c -outfile-pattern test -l /bin/true env",
+    ],
+)
+def test_an_options_value_is_not_the_program(sluice, tmp_path, line):
+    app = plain_program(tmp_path, source="int MPI_Init(void) { return 0; } int main(void) {}")
+    result = execute([sluice, "doctor", *line.replace("APP", str(app)).split()])
+    expected = "/bin/true" if "/bin/true" in line else str(app)
+    assert re.findall(r"Program: (\S+)", result.stdout) == [expected], result
+
+
+def test_bad_settings_and_source_lines_are_checked(sluice, tmp_path):
+    (tmp_path / "libdw.so.1").touch()
+    env = {"SLUICE_GPU": "maybe", "LD_LIBRARY_PATH": str(tmp_path)}
+    result = execute([sluice, "doctor", "/bin/true"], env=env)
+    assert_problem(result, "SLUICE_GPU=maybe is not valid", "sluice options")
+    assert "note     Source lines: " in result.stdout
+    assert "ok       Source lines: " in execute([sluice, "doctor", "/bin/true"]).stdout
+
+
 def test_a_python_script_is_traced_to_its_mpi(sluice, tmp_path):
     script = tmp_path / "job"
     script.write_text("#!/usr/bin/env python3\n")

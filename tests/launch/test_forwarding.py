@@ -95,19 +95,19 @@ def test_the_users_settings_file_reaches_the_other_host(sluice, cluster, exchang
     assert_split(cluster.run([sluice], *far, XDG_CONFIG_HOME=str(tmp_path)))
 
 
-def test_the_module_turns_sluice_on_for_every_host(installed, cluster, exchange):
-    script = f"""set -e
-        . /usr/share/modules/init/sh
-        module use {installed}/share/modulefiles
-        module load sluice-on
-        exec "$@" """
-    loaded = ["sh", "-c", script, "sh"]
+def test_the_module_turns_sluice_on_for_every_host(module, cluster, exchange, tmp_path):
+    loaded = module("load sluice-on")
+    (tmp_path / ".config").mkdir()
+    (tmp_path / ".config/sluice.conf").write_text("SLUICE_LIMIT=1k\nSLUICE_LOG=on\n")
+    home = {"HOME": str(tmp_path), "XDG_CONFIG_HOME": ""}
     own = ["-x", "HOME"] * cluster.is_open_mpi
-    settings = {"SLUICE_LIMIT": "1k", "SLUICE_LOG": "on"}
-    assert_split(cluster.run(loaded, *own, *cluster.pair(exchange), **settings))
-    far = [*cluster.on("far"), "/usr/bin/env"]
+    assert_split(cluster.run(loaded, *own, *cluster.pair(exchange), **home))
+    must_be_told = cluster.is_open_mpi and cluster.mpi.version < (5,)
+    far = [*["-x", "SLUICE_DISABLE"] * must_be_told, *cluster.on("far"), "/usr/bin/env"]
     serial = cluster.run(loaded, *far, SLUICE_DISABLE="1").check()
-    assert serial.stderr == "" and variables(serial.stdout)["SLUICE_DISABLE"] == "1"
+    found = variables(serial.stdout)
+    assert serial.stderr == "" and found["SLUICE_DISABLE"] == "1"
+    assert found["LD_PRELOAD"].count("libsluice.so") == 1 and "sluice/python" in found["PYTHONPATH"]
 
 
 def test_a_preload_given_to_the_launcher_joins_sluice(sluice, build, cluster):
@@ -212,14 +212,15 @@ def test_a_task_that_cannot_see_sluice_still_runs(installed, slurm, tmp_path):
     ("options", "others_pass"),
     [
         (["--export=MINE=yes,LD_PRELOAD=libm.so.6"], False),
+        (["--comment", "test", "-uJ", "env", "--export=MINE=yes,LD_PRELOAD=libm.so.6"], False),
         (["-p", "test", "--export", "ALL,MINE=yes,LD_PRELOAD=libm.so.6"], True),
     ],
 )
 def test_slurms_export_list_is_extended(sluice, build, slurm, options, others_pass):
-    command = [*slurm, sluice, "--limit=1,5k", "srun", *options, "/usr/bin/env"]
+    command = [*slurm, sluice, "--exclude=a,b", "srun", *options, "/usr/bin/env"]
     found = variables(execute(command, env={"OTHER": "yes"}).check().stdout)
     assert found["LD_PRELOAD"] == f"libm.so.6:{build.libsluice}"
-    assert (found["MINE"], found["SLUICE_LIMIT"], "OTHER" in found) == ("yes", "1,5k", others_pass)
+    assert (found["MINE"], found["SLUICE_EXCLUDE"], "OTHER" in found) == ("yes", "a,b", others_pass)
 
 
 def test_a_hang_on_two_hosts_is_one_report(sluice, cluster, mpi, tmp_path):

@@ -1,5 +1,6 @@
 """Settings on real jobs, and the preload where there is no MPI."""
 
+import json
 import re
 import shutil
 import socket
@@ -78,7 +79,7 @@ def test_a_bare_preload_reads_the_files_in_their_order(mpi, exchange, site, tmp_
 def test_options_shows_where_each_value_came_from(site, tmp_path):
     env = {"XDG_CONFIG_HOME": str(tmp_path), "SLUICE_WATCHDOG": "off", "SLUICE_GPU": "off"}
     result = execute([site / "bin/sluice", "--gpu=stage", "options"], env=env).check()
-    rows = re.findall(r"^SLUICE_(\w+)\n.*\n +current: (.*)\n +from: +(.*)$", result.stdout, re.M)
+    rows = re.findall(r"^SLUICE_(\w+) +(\S+) +(.*)$", result.stdout, re.M)
     assert {
         ("LIMIT", "4k", f"{tmp_path}/sluice.conf:2"),
         ("CHUNK", "1k", f"{site}/etc/sluice.conf:2"),
@@ -128,6 +129,27 @@ def test_the_log_and_the_report_take_the_job_host_and_rank(mpi, exchange, tmp_pa
     assert "MPI_Send: split 10000 bytes" in (tmp_path / log).read_text()
     assert "MPI_Send" in (tmp_path / "77.0.json").read_text()
     assert "MPI_Send" not in (tmp_path / "77.1.json").read_text()
+
+
+@pytest.mark.parametrize(("name", "written"), [("%j.json", "78-2.json"), ("78.json", "78.json")])
+def test_a_report_does_not_follow_a_link(mpi, exchange, tmp_path, name, written):
+    (tmp_path / "data").write_text("mine")
+    (tmp_path / "78.json").symlink_to(tmp_path / "data")
+    mpi.run(exchange, env={"SLUICE_REPORT": name, "JOB_ID": "78"}, cwd=tmp_path).check()
+    assert (tmp_path / "data").read_text() == "mine"
+    assert json.loads((tmp_path / written).read_text())["ranks"] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("%j.json", {"78.json": 1000, "78-2.json": 2000}), ("%%j.json", {"%j.json": 2000})],
+)
+def test_each_step_of_a_batch_job_keeps_its_report(mpi, exchange, tmp_path, name, expected):
+    for size in ("1000", "2000"):
+        env = {"SLUICE_REPORT": name, "JOB_ID": "78"}
+        mpi.run([exchange, size], env=env, cwd=tmp_path).check()
+    reports = {path.name: json.loads(path.read_text()) for path in tmp_path.iterdir()}
+    assert {name: each["sizes"][0]["largest_bytes"] for name, each in reports.items()} == expected
 
 
 def test_the_preload_is_inert_without_mpi(sluice, build):

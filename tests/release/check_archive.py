@@ -5,6 +5,7 @@ Run only by name: scripts/test [--arch ARCH] -- --archive=FILE tests/release/che
 
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -81,7 +82,8 @@ def test_glibc_2_17_binds_every_symbol(build, tree, old_loader):
     libraries = [build.libsluice, *(tree / f"lib/sluice/{abi}.so" for abi in ABIS)]
     preload = f"LD_PRELOAD={':'.join(map(str, libraries))}"
     name, value = ("QEMU_SET_ENV", preload) if build.arch else preload.split("=")
-    command = [*old_loader, tree / "libexec/sluice/sluice-tool", "settings", tree / "lib"]
+    tool = tree / "libexec/sluice/sluice-tool"
+    command = [*old_loader, tool, "run", build.wrapper, tool.parent, build.libsluice, "", "options"]
     result = execute(command, env={name: value, "LD_BIND_NOW": "1"}).check()
     assert result.stderr == "" and str(tree / "etc/sluice.conf") in result.stdout, result
 
@@ -94,6 +96,11 @@ def test_it_rescues_a_job_from_any_folder(mpi, build, tree, tmp_path):
 
     # The emulator hands its environment on, though the host's loader grumbles at it.
     emulator = [f"qemu-{build.arch}", "-L", build.foreign_root] if build.arch else []
+    if build.arch:
+        tool = moved / "libexec/sluice/sluice-tool"
+        words = shlex.join(map(str, [*emulator, tool.rename(tool.with_suffix(".foreign"))]))
+        tool.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+        tool.chmod(0o755)
     sluice = [moved / "bin/sluice", "--limit=1000", "--log"]
     env = mpi.environment | transport.environment(judge_room=True, report=tmp_path / "report")
     ranks = ["env", f"LD_PRELOAD={mpi.transport_library}", *sluice, *emulator, *job]

@@ -38,6 +38,18 @@ TEST_CASE("a bad size names the variable, the value and an example", "[settings]
   CHECK(read.settings.limit == Count{1} << 30);
 }
 
+TEST_CASE("durations are read as people and batch systems spell them", "[settings]") {
+  const char* const spelling = GENERATE("5400", "1.5h", "90 min", "1h30m", " 1H 30M\r", "1h29m60s",
+                                        "01:30:00", "1:30:0", "90:00", "5400000ms");
+  CHECK(parse_duration(spelling) == std::chrono::minutes(90));
+}
+
+TEST_CASE("a duration that could be misread is refused", "[settings]") {
+  const char* const spelling = GENERATE("", "h", "1h30", "1h-5m", "1:60", "1:", ":30", "1::0",
+                                        "1:00:00:00", "1-00:00:00", "1:30m", "99999999999:00");
+  CHECK_FALSE(parse_duration(spelling));
+}
+
 TEST_CASE("the other types of setting", "[settings]") {
   CHECK(given("SLUICE_START_TIMEOUT=1.5m").settings.start_timeout == std::chrono::seconds(90));
   CHECK(given("SLUICE_START_TIMEOUT=2").settings.start_timeout == std::chrono::seconds(2));
