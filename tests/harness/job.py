@@ -8,8 +8,10 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import pytest
 
 from .transport import Calls
 
@@ -29,6 +31,8 @@ class Result:
     zombies: list[str] = field(default_factory=list)
     # What the transport saw on all ranks, by call: traffic["MPI_Isend"].largest.
     traffic: dict[str, Calls] = field(default_factory=dict)
+    # It crashed in the way that it is known to when it passes on a rank's fatal error.
+    launcher_crashed: bool = False
 
     @property
     def ok(self) -> bool:
@@ -38,6 +42,11 @@ class Result:
     def sluice_lines(self) -> list[str]:
         lines = self.stderr.replace("\0", "").splitlines()  # Open MPI 5 ends its errors with one.
         return [line for line in lines if line.startswith("sluice: ")]
+
+    @property
+    def without_sluice(self) -> "Result":
+        """With only what the program, the MPI and the launcher said."""
+        return replace(self, stderr=re.sub(r"sluice: .*\n?", "", self.stderr))
 
     @property
     def calls(self) -> int:
@@ -55,6 +64,8 @@ class Result:
     def check_failure(self, pattern: str) -> "Result":
         """The job ended by itself, with an error, and this expression matches its output or
         "exit status N". Launchers may drop an MPI's last words, but keep its error class as N."""
+        if self.launcher_crashed:
+            pytest.skip("the job failed, but its launcher crashed and may have lost the reason")
         failed = self.returncode != 0 and not self.timed_out
         if not failed or not re.search(
             pattern, f"exit status {self.returncode}\n{self.stdout}{self.stderr}"

@@ -186,7 +186,8 @@ class Mpi:
     def _launcher_crashed(self, result: Result) -> bool:
         """Open MPI 4's launcher now and then gets a rank's fatal error garbled, and may crash on
         it. A rank's crash would give a positive status."""
-        return self.family == "openmpi" and result.returncode == -signal.SIGSEGV
+        is_open_mpi_4 = (self.family, self.version[0]) == ("openmpi", 4)
+        return is_open_mpi_4 and result.returncode == -signal.SIGSEGV
 
     def run(
         self,
@@ -219,11 +220,10 @@ class Mpi:
                 settings |= transport.environment(judge_room=sluice, report=report)
             settings |= env or {}
             result = execute(command, env=settings, timeout=timeout, cwd=cwd)
-            if self._launcher_crashed(result):
-                report.write_bytes(b"")
-                result = execute(command, env=settings, timeout=timeout, cwd=cwd)
             hung = result.timed_out and not self._launcher_hung_on_abort(result)
-            return replace(result, timed_out=hung, traffic=read_traffic(report))
+            crashed = self._launcher_crashed(result)
+            traffic = read_traffic(report)
+            return replace(result, timed_out=hung, launcher_crashed=crashed, traffic=traffic)
 
 
 def over(provider: str) -> dict[str, str]:

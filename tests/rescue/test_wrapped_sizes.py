@@ -45,7 +45,7 @@ def test_it_is_explained_and_read_as_unsigned_on_request(run, scenario):
     assert len(lines_with(explained, SCENARIOS[scenario][1], MEANT, "UNWRAP=all")) == 1, explained
     if scenario != "win-attach":  # Which some MPIs take without a look.
         assert_fails(run(scenario, sluice=False), REJECTED)
-        assert_fails(explained, REJECTED)
+        assert_fails(explained.without_sluice, REJECTED)
     assert_repaired(run(scenario, env=UNWRAP), scenario)
 
 
