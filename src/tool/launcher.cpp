@@ -39,10 +39,11 @@ constexpr std::array<Grammar, 7> kGrammars{{
      "propagate|pty|quiet|quit-on-interrupt|reboot|resv-ports|send-libs|spread-job|test-only|"
      "unbuffered|use-min-nodes|verbose|x11",
      ""},
-    {"pals", "lv",
-     "?(g)env@(all|none)|?(no-)@(abort-on-failure|label|line-buffer|transfer|vni)|verbose", ""},
+    {"pals", nullptr,
+     "[lv]|?(g)env@(all|none)|?(no-)@(abort-on-failure|label|line-buffer|transfer|vni)|verbose",
+     "?(g)env"},
     {"flux", "luvx", "dry-run|exclusive|label-io|progress|quiet|unbuffered|verbose|wait|watch", ""},
-    {"aprun", "BCTbq", "batch-args|bypass-app-transfer|quiet|reconnect|ss|sync-output", ""},
+    {"aprun", nullptr, "[BCTbq]|batch-args|bypass-app-transfer|quiet|reconnect|ss|sync-output", ""},
     {"jsrun", "", "", ""},
 }};
 
@@ -52,11 +53,11 @@ std::size_t values_of(const Grammar& grammar, const std::string& option, const s
   if (name.empty() || name.find('=') != std::string::npos || matches(name, grammar.switches))
     return 0;
   if (matches(name, grammar.pairs)) return next.find('=') == std::string::npos ? 2 : 1;
-  if (grammar.letters == nullptr || option.starts_with("--")) return 1;
-  // In -n4 the value is part of the word, and in -ln it is not.
-  return name.find_first_not_of(grammar.letters) == name.size() - 1 && matches(name, "*[[:alpha:]]")
-             ? 1
-             : 0;
+  if (option.starts_with("--")) return 1;
+  // In -n4 and -pdebug the value is part of the word, and in -ln it is not.
+  if (matches(name, "*[0-9]*")) return 0;
+  if (grammar.letters == nullptr) return 1;
+  return name.find_first_not_of(grammar.letters) == name.size() - 1 ? 1 : 0;
 }
 
 // Open MPI also looks in the working directory.

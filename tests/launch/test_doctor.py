@@ -53,13 +53,18 @@ def test_a_whole_launch_line_is_checked_and_not_run(sluice, mpi, exchange, tmp_p
         "srun -n4 -lu -- APP -n 2",
         "srun --a-new-switch APP input",
         "srun --a-new-switch /bin/true",
+        "aprun -n4 -cc test -b -e A=b -N2 /bin/true env",
+        "PALS -np 2 -ppn 1 --env A env -l /bin/true env",
         "mpiexec.openmpi --wdir test --mca plm_rsh_agent sh --tag-output /bin/true env",
         "mpiexec.mpich -genv A env -env B=c -outfile-pattern test -l /bin/true env",
     ],
 )
 def test_an_options_value_is_not_the_program(sluice, tmp_path, line):
     app = plain_program(tmp_path, source="int MPI_Init(void) { return 0; } int main(void) {}")
-    result = execute([sluice, "doctor", *line.replace("APP", str(app)).split()])
+    pals = tmp_path / "pals/1.4/bin/mpiexec"
+    pals.parent.mkdir(parents=True)
+    line = line.replace("APP", str(app)).replace("PALS", str(script(pals, "")))
+    result = execute([sluice, "doctor", *line.split()])
     expected = "/bin/true" if "/bin/true" in line else str(app)
     assert re.findall(r"Program: (\S+)", result.stdout) == [expected], result
 
