@@ -22,8 +22,9 @@ std::string suggestion(const std::string& word, const Words& names) {
 }
 
 std::string OptionReader::next() {
-  if (rest_.empty() || !rest_[0].starts_with('-') || rest_[0] == "--") return "";
+  if (rest_.empty() || !rest_[0].starts_with('-')) return "";
   option_ = take();
+  if (met_double_dash()) return "";
   std::string name = option_ == "-h" ? "--help" : option_.substr(0, option_.find('='));
   if (std::ranges::count(known_, name) > 0) return name;
   throw usage_error(command_, text("unrecognized option '", name, "'.", suggestion(name, known_)));

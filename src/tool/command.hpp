@@ -47,6 +47,7 @@ class OptionReader {
   std::string value();
   [[nodiscard]] bool has_equals_sign() const { return option_.find('=') != std::string::npos; }
 
+  [[nodiscard]] bool met_double_dash() const { return option_ == "--"; }
   [[nodiscard]] Arguments rest() const { return rest_; }
 
  private:

@@ -35,8 +35,8 @@ CommandLine read_command_line(Arguments words) {
     line.assigned[name] = implied.empty() || reader.has_equals_sign() ? reader.value() : implied;
     setenv(name.c_str(), line.assigned[name].c_str(), 1);
   }
-  line.is_job = !reader.rest().empty() && reader.rest()[0] == "--";
-  line.rest.assign(reader.rest().begin() + (line.is_job ? 1 : 0), reader.rest().end());
+  line.is_job = reader.met_double_dash();
+  line.rest.assign(reader.rest().begin(), reader.rest().end());
   if (line.rest.empty()) throw usage_error("", "no command to run");
   return line;
 }

@@ -50,6 +50,7 @@ def test_a_whole_launch_line_is_checked_and_not_run(sluice, mpi, exchange, tmp_p
     [
         "srun --reservation test --export=NONE APP",
         "srun -J APP -K1 -ln 2 --label /bin/true",
+        "-- APP",
         "srun -n4 -lu -- APP -n 2",
         "srun --a-new-switch APP input",
         "srun --a-new-switch /bin/true",
