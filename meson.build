@@ -67,6 +67,8 @@ get_option('cuda').require(
 )
 
 settings_table = files('src/settings/settings.ini')
+generate = [python, '-B', files('interpose/generate.py'), '@OUTPUT@']
+table = files('interpose/calls.ini', 'interpose/table.py', 'interpose/uses.txt')
 
 # Where launchers put a process's rank. One that another may start comes before that one.
 rank_variables = [

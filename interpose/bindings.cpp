@@ -3,17 +3,15 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cerrno>
-#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
 #include "find_mpi.hpp"
 #include "lookup.hpp"
-#include "network.hpp"
+#include "modules.hpp"
 #include "object.hpp"
 
 namespace sluice::front {
@@ -34,16 +32,16 @@ class Stack {
 
   [[nodiscard]] bool is_behind(const Object& object) const { return object.place > sluice_.place; }
 
-  [[nodiscard]] bool is_beneath(const Object& object) const {
+  [[nodiscard]] bool is_interposer(const Object& object) const {
     return is_behind(object) && sluice_.any_export([&](const char* name) {
       return is_profiling_name(name) && object.definition(name) != nullptr;
     });
   }
 
   // An interposer may leave its lookups to a library that it needs.
-  [[nodiscard]] bool works_beneath(const Object& object) const {
-    return is_beneath(object) || find_object([&](const Object& other) {
-             return is_behind(other) && other.needs(object) && is_beneath(other);
+  [[nodiscard]] bool works_for_interposer(const Object& object) const {
+    return is_interposer(object) || find_object([&](const Object& other) {
+             return is_behind(other) && other.needs(object) && is_interposer(other);
            });
   }
 
@@ -51,12 +49,12 @@ class Stack {
     if (function == nullptr || (mpi_ && mpi_->holds(function))) return false;
     const auto owner = object_at(function);
     // A profiler with a dlsym of its own would find the MPI without asking Sluice's.
-    return owner && is_behind(*owner) && !is_beneath(*owner) && !owner->definition("dlsym");
+    return owner && is_behind(*owner) && !is_interposer(*owner) && !owner->definition("dlsym");
   }
 
   // Whether this function lies on the way from Sluice's to what Sluice stands in for.
   [[nodiscard]] bool is_past_sluice(const void* function, const char* name) const {
-    if (function == nullptr) return false;
+    if (function == nullptr || is_disabled_) return false;
     if (is_dlsym(name)) {
       return function == reinterpret_cast<void*>(system_dlsym()) &&
              !first_to_define(name).holds(function);
@@ -71,6 +69,9 @@ class Stack {
     return mpi_ && is_behind(*mpi_) ? mpi_->definition(name) : nullptr;
   }
 
+  // Sluice supplies the calls that an MPI lacks, and otherwise has none of its own to show.
+  [[nodiscard]] bool supplies_calls() const { return mpi_ && !is_disabled_; }
+
   [[nodiscard]] bool mpi_came_late() const { return mpi_came_late_; }
 
   // The definition that the loader gives to all: the program's, a profiler's or Sluice's.
@@ -81,38 +82,18 @@ class Stack {
  private:
   Object sluice_ = this_library();
   std::optional<Object> mpi_ = find_mpi();
+  bool is_disabled_ = mpi_ && front_settings().is_disabled;
   bool mpi_came_late_ = mpi_ && !root_of(*mpi_).is_program();
 };
 
 // The libraries in which one object looks for its symbols, after the global ones or, with
 // RTLD_DEEPBIND, before them. The loader does not tell which.
-class Scope {
+class Scope : public PinnedObject {
  public:
-  // Keeps the object that `is_wanted` picks loaded, and waits if another thread is loading it.
-  Scope(const Stack& stack, auto is_wanted) : stack_(stack) {
-    std::array<char, PATH_MAX> root{};
-    const void* inside = nullptr;
-    find_object([&](const Object& object) {
-      if (!is_wanted(object)) return false;
-      std::snprintf(root.data(), root.size(), "%s", root_of(object).path);
-      inside = object.start();
-      return true;
-    });
-    if (inside == nullptr) return;
-    if (root[0] != '\0') {
-      local_ = dlopen(root.data(), RTLD_LAZY | RTLD_NOLOAD);
-      if (local_ == nullptr) return;
-    }
-    object = object_at(inside);
-  }
-  Scope(const Scope&) = delete;
-  Scope& operator=(const Scope&) = delete;
-  ~Scope() {
-    if (local_ != nullptr) dlclose(local_);
-  }
+  Scope(const Stack& stack, auto is_wanted) : PinnedObject(is_wanted), stack_(stack) {}
 
   // A stub may have PMPI_ names too.
-  [[nodiscard]] bool is_beneath() const { return stack_.is_beneath(*object) && !lacks_mpi(); }
+  [[nodiscard]] bool is_interposer() const { return stack_.is_interposer(*object) && !lacks_mpi(); }
 
   // The substitute that the object would call without Sluice, or null.
   [[nodiscard]] void* substitute(const char* name) const {
@@ -139,14 +120,20 @@ class Scope {
                                                        : first.definition(name);
   }
 
-  std::optional<Object> object;
+  // Whether the object would find no such function without Sluice.
+  [[nodiscard]] bool lacks(const char* name) const {
+    void* const own = local(name);
+    return (own == nullptr || own == stack_.entry(name)) && lookup(RTLD_NEXT, name) == nullptr;
+  }
 
  private:
   [[nodiscard]] void* local(const char* name) const {
-    return local_ != nullptr ? lookup(local_, name) : nullptr;
+    return root_handle != nullptr ? lookup(root_handle, name) : nullptr;
   }
 
-  [[nodiscard]] bool lacks_mpi() const { return local_ != nullptr && local(kLandmark) == nullptr; }
+  [[nodiscard]] bool lacks_mpi() const {
+    return root_handle != nullptr && local(kLandmark) == nullptr;
+  }
 
   // Who brings an MPI into a program that has only stubs means that MPI.
   [[nodiscard]] bool brings_mpi(const void* own, const char* name) const {
@@ -160,7 +147,6 @@ class Scope {
   }
 
   const Stack& stack_;
-  void* local_ = nullptr;
 };
 
 // What the import should hold, or null if it is to be left.
@@ -180,14 +166,20 @@ bool correct(const Stack& stack, std::size_t place) {
     return object.place == place &&
            object.any_import([&](Object::Import import) { return stack.entry(import.name); });
   });
-  if (!scope.object || scope.is_beneath()) return false;
+  if (!scope.object || scope.is_interposer()) return false;
   bool calls_substitute = false;
   const bool failed = scope.object->any_import([&](Object::Import import) {
     if (stack.entry(import.name) == nullptr || !scope.object->holds(import.word, PF_W))
       return false;
     calls_substitute = calls_substitute || scope.substitute(import.name) != nullptr;
+    if (import.is_weak && !stack.supplies_calls() && *import.word == stack.entry(import.name) &&
+        scope.lacks(import.name)) {
+      // A failure ends nothing: the call returns an error if it is made.
+      [[maybe_unused]] const bool is_hidden = Object::rebind(import.word, nullptr);
+      return false;
+    }
     void* const function = correction(stack, scope, import);
-    return function != nullptr && !scope.object->rebind(import.word, function);
+    return function != nullptr && !Object::rebind(import.word, function);
   });
   if (failed) {
     std::fprintf(stderr,
@@ -199,20 +191,12 @@ bool correct(const Stack& stack, std::size_t place) {
   return calls_substitute;
 }
 
-void watch_network(const Stack& stack, std::size_t place) {
-  const Scope scope(stack, [&](const Object& object) {
-    return object.place == place && may_open_network(object);
-  });
-  if (scope.object) watch_network_of(*scope.object);
-}
-
-// All that a process without MPI pays: one hash lookup in each library that it loads.
 bool has_mpi_or_stub() {
   static std::atomic<unsigned long long> loads_searched = 0;
   const std::atomic_ref has(mpi_or_stub_is_loaded);
   if (has || loads_searched == loads_so_far()) return has;
   const unsigned long long loads = loads_searched;
-  const Census counts = census();
+  const LoadCounts counts = load_counts();
   const std::size_t first = std::max(counts.first_place_after(loads), this_library().place + 1);
   const auto library = find_object([&](const Object& object) {
     return object.place >= first && object.definition("MPI_Init") != nullptr;
@@ -222,7 +206,54 @@ bool has_mpi_or_stub() {
   return has;
 }
 
+// A program may test a weak symbol before it calls anything. Others pay one pass over the names
+// that they import.
+[[gnu::constructor]] void hide_from_weak_imports() {
+  const auto imports_call_weakly = [](const Object& object) {
+    return object.any_weak_import(
+        [](const char* name) { return is_plain_name(name) || is_profiling_name(name); });
+  };
+  if (!find_object(imports_call_weakly)) return;
+  const Stack stack;
+  if (stack.supplies_calls()) return;
+  for (std::size_t place = load_counts().now; place-- > 0;) {
+    const auto object = find_object([&](const Object& each) { return each.place == place; });
+    if (object && imports_call_weakly(*object)) correct(stack, place);
+  }
+}
+
 }  // namespace
+
+bool brings_mpi_or_stub(void* handle, Dlsym next_dlsym) {
+  if (std::atomic_ref(mpi_or_stub_is_loaded)) return true;
+  void* const found = next_dlsym(handle, "MPI_Init");
+  dlerror();
+  return found != nullptr &&
+         (found != lookup(RTLD_DEFAULT, "MPI_Init") || lookup(RTLD_NEXT, "MPI_Init") != nullptr);
+}
+
+bool must_hide(const void* caller, void* handle, const char* name) {
+  const Stack stack;
+  void* const entry = stack.entry(name);
+  if (entry == nullptr || stack.supplies_calls()) return false;
+  if (handle == RTLD_NEXT) {
+    const auto asker = object_at(caller);
+    const auto next = find_object([&](const Object& object) {
+      return asker && object.place > asker->place && object.definition(name) != nullptr;
+    });
+    return next && next->holds(entry);
+  }
+  if (lookup(handle, name) != entry) return false;
+  if (handle != RTLD_DEFAULT || lookup(RTLD_NEXT, name) != nullptr) return true;
+  const Scope scope(stack, [&](const Object& object) { return object.holds(caller); });
+  return !scope.object || scope.lacks(name);
+}
+
+bool imports_weakly(const void* caller, const char* name) {
+  const auto object = object_at(caller);
+  return object &&
+         object->any_weak_import([&](const char* each) { return std::strcmp(each, name) == 0; });
+}
 
 bool correct_new_objects() {
   static std::atomic<unsigned long long> loads_corrected = 0;
@@ -232,12 +263,11 @@ bool correct_new_objects() {
   if (is_correcting || !has_mpi_or_stub() || loads == loads_so_far()) return false;
   is_correcting = true;
   const Stack stack;
-  const Census counts = census();
+  const LoadCounts counts = load_counts();
   bool calls_substitute = false;
   // Backwards, because an unloading moves objects forwards.
-  for (std::size_t place = counts.now; place > census().first_place_after(loads);) {
+  for (std::size_t place = counts.now; place > load_counts().first_place_after(loads);) {
     calls_substitute |= correct(stack, --place);
-    watch_network(stack, place);
   }
   loads_corrected = counts.ever;
   is_correcting = false;
@@ -252,7 +282,7 @@ void* substitute_for(const void* caller, const char* name) {
   const Scope scope(stack, [&](const Object& object) {
     return object.holds(caller) && !object.any_import(is_profiling_form);
   });
-  return scope.object && !scope.is_beneath() ? scope.substitute(name + 1) : nullptr;
+  return scope.object && !scope.is_interposer() ? scope.substitute(name + 1) : nullptr;
 }
 
 const char* tool_that_hides_lookups(void* mpi_handle) {
@@ -269,7 +299,7 @@ void* corrected_lookup(const void* caller, void* handle, const char* name) {
   const Stack stack;
   void* const entry = stack.entry(name);
   const auto asker = object_at(caller);
-  if (entry == nullptr || (asker && stack.works_beneath(*asker))) return nullptr;
+  if (entry == nullptr || (asker && stack.works_for_interposer(*asker))) return nullptr;
   if (handle == RTLD_DEFAULT) {
     const Scope scope(stack, [&](const Object& object) { return object.holds(caller); });
     return scope.object ? scope.choice(name) : nullptr;
@@ -282,7 +312,7 @@ void* corrected_lookup(const void* caller, void* handle, const char* name) {
   const auto next = find_object([&](const Object& object) {
     return object.place > asker->place && object.definition(name) != nullptr;
   });
-  return !next || stack.is_beneath(*next) ? entry : nullptr;
+  return !next || stack.is_interposer(*next) ? entry : nullptr;
 }
 
 }  // namespace sluice::front

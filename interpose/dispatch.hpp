@@ -7,8 +7,7 @@
 #include "collective/calls.hpp"
 #include "datatype/large_count.hpp"
 #include "diagnostics/check.hpp"
-#include "diagnostics/crash.hpp"
-#include "diagnostics/high_water.hpp"
+#include "diagnostics/tracker.hpp"
 #include "file/calls.hpp"
 #include "file/sharers.hpp"
 #include "lifecycle/callbacks.hpp"
@@ -27,6 +26,14 @@
 #include "wrapped/sizes.hpp"
 
 namespace sluice {
+
+// GCC would load an argument from the stack only to push it again, and a receive has no instruction
+// to spare for that.
+[[gnu::always_inline]] inline void leave_on_stack([[maybe_unused]] auto& argument) {
+#ifdef __x86_64__
+  asm("" : "+m"(argument));
+#endif
+}
 
 constexpr bool always(const auto& /*arguments*/) { return true; }
 
@@ -144,12 +151,13 @@ int serve(const Call<Args>& call, int (*engine)(Call<Args>), bool has_fast_path)
   }
 }
 
+// `is_plain` is the fast path's test. A call that passes it has come here only for the record.
 template <class Args>
-[[gnu::noinline]] int dispatch(Call<Args>&& call, int (*engine)(Call<Args>), bool has_fast_path,
+[[gnu::noinline]] int dispatch(int number, Call<Args>&& call, int (*engine)(Call<Args>),
+                               bool has_fast_path, bool (*is_plain)(const Args&),
                                const void* return_address) {
-  const InEngine in_engine(call.name);
-  high_water::Attempt attempt(call, return_address);
-  return attempt.end(serve(call, engine, has_fast_path));
+  tracker::TrackedCall tracked(number, call, return_address);
+  return tracked.returns(is_plain(call) ? call.forward() : serve(call, engine, has_fast_path));
 }
 
 }  // namespace sluice

@@ -104,6 +104,12 @@ void* succeed_with(void* function, const char* /*name*/) {
   return function;
 }
 
+// RTLD_NEXT counts from the return address, so this must not end in a jump.
+void* look_behind_sluice(void* /*handle*/, const char* name) {
+  void* volatile const found = system_dlsym()(RTLD_NEXT, name);
+  return found;
+}
+
 }  // namespace
 
 // Each of the three ABIs returns this in two registers.
@@ -117,10 +123,15 @@ route_dlsym(void* handle, const char* name, const void* caller) {
   const bool is_mpi = is_mpi_name(name);
   const bool is_library = handle != RTLD_NEXT && handle != RTLD_DEFAULT;
   const bool uses_mpi = __atomic_load_n(&mpi_or_stub_is_loaded, __ATOMIC_RELAXED);
-  if (is_mpi || is_library || (handle == RTLD_DEFAULT && uses_mpi)) correct_new_objects();
+  // A walk of the loader's list takes a lock that fork() leaves held, so it waits for an MPI.
+  if (is_mpi || (is_library && brings_mpi_or_stub(handle, next_dlsym())) ||
+      (handle == RTLD_DEFAULT && uses_mpi)) {
+    correct_new_objects();
+  }
   if (void* const function = is_mpi ? corrected_lookup(caller, handle, name) : nullptr) {
     return {succeed_with, function};
   }
+  if (is_mpi && must_hide(caller, handle, name)) return {look_behind_sluice, handle};
   return {next_dlsym(), handle};
 }
 

@@ -1,7 +1,7 @@
 // sluice_watch_exits(). After a fatal error an MPI asks its launcher to end the job, which kills
 // the rank at once, or it leaves by _exit. No handler runs either way. An error handler of Sluice's
 // would, but MPICH's rules for inheriting them would then end jobs that go on without it. So
-// Sluice leads those ways out through itself.
+// Sluice patches the imports of those functions, when a setting asks for a last word or a report.
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,6 +45,11 @@ int abort_job(Word first, Word second, Word third, Word fourth) {
   return real_aborts[Index](first, second, third, fourth);
 }
 
+bool is_way_out(std::string_view name) {
+  return name == "_exit" || name == "_Exit" || name == "write" ||
+         std::ranges::find(kAborts, name) != kAborts.end();
+}
+
 // Null for an import that is to be left.
 void* detour_for(const Object& object, const Object::Import& import) {
   const std::string_view name = import.name;
@@ -65,6 +70,15 @@ void* detour_for(const Object& object, const Object::Import& import) {
   return reinterpret_cast<void*>(std::array{abort_job<0>, abort_job<1>, abort_job<2>}[index]);
 }
 
+void divert_exits_of(const Object& object) {
+  [[maybe_unused]] const bool is_refused = object.any_import([&](Object::Import import) {
+    void* const detour = detour_for(object, import);
+    // A library that wraps such a function must reach the real one.
+    return detour != nullptr && object.definition(import.name) == nullptr &&
+           object.holds(import.word, PF_W) && !Object::rebind(import.word, detour);
+  });
+}
+
 }  // namespace
 }  // namespace sluice::front
 
@@ -72,15 +86,13 @@ void sluice_watch_exits(void (*on_exit)(sluice::Exit)) {
   using namespace sluice::front;
   listener = on_exit;
   if (const char* socket = std::getenv("PMI_FD")) launcher_socket = std::atoi(socket);
-  const std::size_t own_place = this_library().place;
-  find_object([&](const Object& object) {
-    if (object.place == own_place || object.holds(reinterpret_cast<void*>(on_exit))) return false;
-    [[maybe_unused]] const bool is_refused = object.any_import([&](Object::Import import) {
-      void* const detour = detour_for(object, import);
-      // A library that wraps such a function must reach the real one.
-      return detour != nullptr && object.definition(import.name) == nullptr &&
-             object.holds(import.word, PF_W) && !object.rebind(import.word, detour);
+  // Backwards, because an unloading moves objects forwards.
+  for (std::size_t place = load_counts().now; place-- > 0;) {
+    const PinnedObject pinned([&](const Object& each) {
+      const bool is_own = each.holds(&listener) || each.holds(reinterpret_cast<void*>(on_exit));
+      return each.place == place && !is_own &&
+             each.any_import([&](Object::Import import) { return is_way_out(import.name); });
     });
-    return false;
-  });
+    if (pinned.object) divert_exits_of(*pinned.object);
+  }
 }

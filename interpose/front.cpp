@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -16,14 +15,16 @@
 #include "bindings.hpp"
 #include "find_mpi.hpp"
 #include "lookup.hpp"
+#include "modules.hpp"
 
 namespace sluice::front {
 namespace {
 
 MpiLibrary mpi;
 decltype(&sluice_entry) back_end = nullptr;
-decltype(&sluice_watch) watcher = nullptr;
-Wishes wishes{.is_left_alone = false, .hooks_python = true, .is_watched = false};
+
+// For the calls of a thread that has no place in the record yet.
+constinit ThreadRecord unrecorded{};
 
 // The MPI cannot be asked, so that one rank speaks for the job; the launcher can.
 bool is_first_rank() {
@@ -38,22 +39,11 @@ constexpr const char* kRebuild =
     "MPI's mpicc on the PATH";
 
 void stand_aside(const char* reason, const char* detail, const char* cure = kRebuild) {
-  if (wishes.is_left_alone || !is_first_rank()) return;
+  if (!is_first_rank()) return;
   std::fprintf(stderr,
                "sluice: cannot serve %s: %s%s.\n"
                "sluice: Every call is forwarded unsplit. %s.\n",
                mpi.path, reason, detail, cure);
-}
-
-// Back ends are found relative to this library, so that an installed tree can be moved.
-void* open_back_end(const char* abi) {
-  Dl_info self{};
-  dladdr(&mpi, &self);
-  std::array<char, PATH_MAX> path{};
-  if (realpath(self.dli_fname, path.data()) == nullptr) path = {'/'};
-  char* file = std::strrchr(path.data(), '/') + 1;
-  std::snprintf(file, path.data() + path.size() - file, "sluice/%s.so", abi);
-  return dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
 }
 
 // The wrapper warns if this file outlives the job.
@@ -86,6 +76,8 @@ void* any_stub(const char* name) {
   return stub;
 }
 
+int fail_for_lack_of_mpi() { return 1; }
+
 void attach() {
   mpi = adopt_mpi();
   if (mpi.handle == nullptr) {
@@ -96,24 +88,17 @@ void attach() {
     std::exit(EXIT_FAILURE);
   }
   remove_witness();
-  void* library = open_back_end(mpi.abi != nullptr ? mpi.abi : "standard");
-  std::array<char, PATH_MAX> load_error{};
-  if (library == nullptr) std::snprintf(load_error.data(), load_error.size(), "%s", dlerror());
-  if (void* reader = library != nullptr ? library : open_back_end("standard")) {
-    wishes = reinterpret_cast<decltype(&sluice_wishes)>(lookup(reader, "sluice_wishes"))();
-  }
+  if (front_settings().is_disabled) return;
   if (mpi.abi == nullptr) return stand_aside("its ABI is unknown", "");
   if (const char* tool = tool_that_hides_lookups(mpi.handle)) {
     return stand_aside("calls could go round Sluice through the dlsym of ", tool,
                        "Put libsluice.so before that in LD_PRELOAD");
   }
-  if (library == nullptr) return stand_aside("its back end does not load: ", load_error.data());
+  void* const library = open_module(mpi.abi);
+  if (library == nullptr) return stand_aside("its back end does not load: ", dlerror());
   const auto bind = reinterpret_cast<decltype(&sluice_bind)>(lookup(library, "sluice_bind"));
   if (const char* missing = bind()) return stand_aside("it lacks ", missing);
   back_end = reinterpret_cast<decltype(back_end)>(lookup(library, "sluice_entry"));
-  if (wishes.is_watched) {
-    watcher = reinterpret_cast<decltype(watcher)>(lookup(library, "sluice_watch"));
-  }
 }
 
 void attach_once() {
@@ -128,35 +113,28 @@ void* substitute(const char* name) {
   void* function = correct_new_objects() ? substitute_for(caller(), name) : nullptr;
   if (find_mpi()) return function;
   remove_witness();
-  return function != nullptr ? function : any_stub(name);
+  if (function == nullptr) function = any_stub(name);
+  // Without Sluice, the loader would have ended any other caller.
+  const bool is_optional = function == nullptr && imports_weakly(caller(), name + 1);
+  return is_optional ? reinterpret_cast<void*>(fail_for_lack_of_mpi) : function;
 }
 
 void* resolve(const char* name) {
   attach_once();
-  // Even a program that is left alone can see the calls that only Sluice has, and may make them.
-  void* function =
-      back_end == nullptr || wishes.is_left_alone ? sluice_mpi_function(name) : nullptr;
-  if (function == nullptr && back_end != nullptr) function = back_end(name);
+  void* const function = back_end != nullptr ? back_end(name) : sluice_mpi_function(name);
   if (function == nullptr) {
-    std::fprintf(stderr, "sluice: %s has no %s, and Sluice cannot supply it on this MPI.\n",
-                 mpi.path, name + 1);
+    std::fprintf(stderr, "sluice: %s has no %s, and Sluice %s.\n", mpi.path, name + 1,
+                 front_settings().is_disabled ? "is disabled" : "cannot supply it on this MPI");
     std::exit(EXIT_FAILURE);
   }
   return function;
 }
 
-bool is_watching() { return watcher != nullptr; }
-
-int watch(const CallRecord& call, void* entry) { return watcher(call, entry); }
-
 }  // namespace sluice::front
 
-sluice::ThreadNotes* sluice_thread_notes() { return &sluice::front::thread_notes; }
+__thread sluice::ThreadRecords sluice_thread{&sluice::front::unrecorded, nullptr};
 
-int sluice_hooks_python() {
-  if (sluice::front::find_mpi()) sluice::front::attach_once();
-  return sluice::front::wishes.hooks_python ? 1 : 0;
-}
+int sluice_hooks_python() { return sluice::front::front_settings().hooks_python ? 1 : 0; }
 
 void* sluice_mpi_function(const char* name) {
   using sluice::front::lookup;

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import sys
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,21 +13,18 @@ from table import Family, Function, Use, read_families, read_uses
 FAMILIES = read_families()
 FUNCTIONS = [function for family in FAMILIES for function in family.functions]
 USES = read_uses()
+REGISTER_ARGUMENTS = 6  # On x86-64.
 REAL = [Use(function.name, function.signature, True) for function in FUNCTIONS] + USES
-
-
-def notes(function: Function) -> str:
-    return f"{function.noted}, {str(function.has_buffers).lower()}"
 
 
 def front_entries() -> Iterator[str]:
     yield '#include "front.hpp"'
     yield "using sluice::Word;"
-    for number, function in enumerate(FUNCTIONS, 1):
+    for function in FUNCTIONS:
         name = function.name
         words = [f"Word {param.name}" for param in function.params]
         names = ", ".join(param.name for param in function.params)
-        slot = ", ".join([f"k{name}, {number}, {notes(function)}"] + ["Word"] * len(words))
+        slot = ", ".join([f"k{name}"] + ["Word"] * len(words))
         yield f'static constexpr char k{name}[] = "PMPI_{name}";'
         yield f'extern "C" int PMPI_{name}({", ".join(words)}) {{'
         yield f"  return sluice::front::Slot<{slot}>::call({names});"
@@ -62,16 +60,23 @@ def args_header() -> Iterator[str]:
     yield "}"
 
 
-def signatures_header() -> Iterator[str]:
-    """In the order of the calls' numbers."""
+def call_table_header() -> Iterator[str]:
+    """The rows that the record's call numbers refer to. The first stands for no call."""
+    rows = ['  {"", CallType::Role::other, false, false, false, false, false},']
+    for function in FUNCTIONS:
+        family = function.family
+        has_root = any(param.name == "root" for param in family.params)
+        has_fast_path = family.fast or not family.engine
+        facts = [function.waits, function.polls, has_root, family.engine, has_fast_path]
+        flags = ", ".join(str(bool(fact)).lower() for fact in facts)
+        rows.append(f'  {{"MPI_{function.name}", CallType::Role::{function.role}, {flags}}},')
     yield "#pragma once"
     yield '#include "base/record.hpp"'
     yield "namespace sluice {"
-    yield "inline constexpr Signature kSignatures[] = {"
-    for function in FUNCTIONS:
-        served = str(bool(function.family.engine)).lower()
-        yield f'  {{"MPI_{function.name}", "{function.signature}", {notes(function)}, {served}}},'
+    yield "inline constexpr CallType kCalls[] = {"
+    yield from rows
     yield "};"
+    yield f"inline constexpr Key kCallTableKey = {zlib.crc32(''.join(rows).encode())};"
     yield "}"
 
 
@@ -94,7 +99,7 @@ def forwarder(function: Function) -> Iterator[str]:
     yield "}"
 
 
-def entry(function: Function) -> Iterator[str]:
+def entry(number: int, function: Function) -> Iterator[str]:
     """The fast path, and apart from it the rest, so that the fast path needs no stack frame."""
     name, family = function.name, function.family
     names = ", ".join(param.name for param in function.params)
@@ -105,26 +110,41 @@ def entry(function: Function) -> Iterator[str]:
     engine, fast = (family.engine, family.fast) if family.engine else ("forward_as_it_is", "always")
     result = "p2p::noting_truncation" if family.receives and function.form == "blocking" else ""
     arguments = packed_arguments(family)
-    yield f"[[gnu::noinline]] int engine_{name}({function.signature}) {{"
-    yield f"  return {result}(dispatch<args::{family.struct}>("
+    # Every rank must number its persistent collectives, small ones too.
+    has_fast_path = bool(fast) and function.form != "planned"
+    choice = f"Form::{function.form}, {str(function.has_buffers).lower()}"
+    tests = ["!has_negative"] * any(param.is_natural for param in family.params)
+    tests += [f"passes_tripwire<{choice}>"] * (not family.is_local) + [fast]
+    checks = [f"real::{name}"] * function.optional + [f"{test}(call)" for test in tests]
+    # A local call is recorded only off the fast path, for the sake of its buffers.
+    is_recorded = not family.is_local
+    needs_record = is_recorded or function.has_buffers
+    is_plain = " && ".join(checks) if has_fast_path and needs_record else "false"
+    site = "__builtin_return_address(0)"
+    params = ", ".join(filter(None, [function.signature, "const void* return_address"]))
+    yield f"[[gnu::noinline]] int engine_{name}({params}) {{"
+    yield f"  return {result}(dispatch<args::{family.struct}>({number},"
     yield f"      {{{info}, {arguments}, forward_{name}}}, {engine}, {str(bool(fast)).lower()},"
-    yield "      __builtin_return_address(0)));"
+    yield f"      []([[maybe_unused]] const args::{family.struct}& call) {{ return {is_plain}; }},"
+    yield "      return_address));"
     yield "}"
     yield f"int entry_{name}({function.signature}) {{"
-    # Every rank must number its persistent collectives, small ones too.
-    if fast and function.form != "planned":
-        present = f"real::{name} && " if function.optional else ""
-        choice = f"Form::{function.form}, {str(function.has_buffers).lower()}"
-        tests = ["!has_negative"] * any(param.is_natural for param in family.params)
-        tests += [f"passes_tripwire<{choice}>"] * (not family.is_local) + [fast]
-        condition = " && ".join(f"{test}({arguments})" for test in tests)
-        yield f"  if ({present}{condition}) [[likely]] {{"
-        yield f"    const int error = {result}(real::{name}({names}));"
+    if has_fast_path:
+        allows = [f"tracker::allows_fast_path<{number}, args::{family.struct}>()"] * needs_record
+        condition = " && ".join(allows + checks).replace("(call)", f"({arguments})")
+        real = f"real::{name}({names})"
+        yield f"  if (__builtin_expect_with_probability({condition}, true, 0.9999)) {{"
+        if is_recorded:
+            yield f"    ThreadRecord& thread = tracker::enter<{number}>({arguments}, {site});"
+            real = f"tracker::leave<{number}>(thread, {real})"
+        if function.waits and len(function.params) == REGISTER_ARGUMENTS + 1:
+            yield f"    leave_on_stack({function.params[-1].name});"
+        yield f"    const int error = {result}({real});"
         if family.recheck:
             yield f"    if (error != MPI_SUCCESS || !{family.recheck}({arguments}))"
         yield "    return error;"
         yield "  }"
-    yield f"  return engine_{name}({names});"
+    yield f"  return engine_{name}({', '.join(filter(None, [names, site]))});"
     yield "}"
 
 
@@ -133,9 +153,9 @@ def back_entries() -> Iterator[str]:
     yield '#include "dispatch.hpp"'
     yield "namespace sluice {"
     yield "namespace {"
-    for function in FUNCTIONS:
+    for number, function in enumerate(FUNCTIONS, 1):
         yield from forwarder(function)
-        yield from entry(function)
+        yield from entry(number, function)
     yield "const Import kImports[] = {"
     for use in REAL:
         required = str(not use.optional).lower()
@@ -172,7 +192,7 @@ WRITERS = {
     "back_entries.cpp": back_entries,
     "real.hpp": real_header,
     "args.hpp": args_header,
-    "signatures.hpp": signatures_header,
+    "call_table.hpp": call_table_header,
     "large_count.h": large_count_header,
 }
 

@@ -1,5 +1,3 @@
-generate = [python, '-B', files('generate.py'), '@OUTPUT@']
-table = files('calls.ini', 'table.py', 'uses.txt')
 export_map = meson.current_source_dir() / 'exports.map'
 
 # A private C++ library cannot clash with the program's. The unwinder stays shared, because an
@@ -15,10 +13,11 @@ sluice_front = shared_library(
   'dlsym.cpp',
   'front.cpp',
   'exits.cpp',
-  'network.cpp',
+  'modules.cpp',
   find_mpi_sources,
   custom_target(output: 'front_entries.cpp', command: generate, depend_files: table),
   cpp_args: [
+    '-O2',  # The entry points must end in jumps.
     '-fno-exceptions',
     '-fno-semantic-interposition',
     '-DSLUICE_RANK_VARIABLES="@0@"'.format('","'.join(rank_variables)),
@@ -33,7 +32,7 @@ sluice_front = shared_library(
 back_end_sources = [
   files('back.cpp'),
   custom_target(
-    output: ['back_entries.cpp', 'args.hpp', 'real.hpp', 'signatures.hpp'],
+    output: ['back_entries.cpp', 'args.hpp', 'real.hpp'],
     command: generate,
     depend_files: table,
   ),

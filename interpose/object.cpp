@@ -1,10 +1,14 @@
 #include "object.hpp"
 
+#include <dlfcn.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdint>
 #include <cstring>
 
@@ -36,6 +40,16 @@ struct GnuHash {
     return symbol + 1;
   }
 };
+
+// The file's headers do not tell: a tool such as GOTCHA opens a sealed page, and expects it to stay
+// open. So the kernel is asked to add zero to the word, and fails if it cannot write there.
+bool is_writable(void* word) {
+  const int saved_errno = errno;
+  const long result = syscall(SYS_futex, word, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
+                              FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0));
+  errno = saved_errno;
+  return result >= 0;
+}
 
 const char* file_name(const char* path) {
   const char* const slash = std::strrchr(path, '/');
@@ -78,6 +92,18 @@ std::size_t Object::symbol_count() const {
   if (const auto* const hash = table<Elf64_Word>(DT_HASH)) return hash[1];
   const auto* const hash = table<GnuHash>(DT_GNU_HASH);
   return hash != nullptr ? hash->end_of_run(std::ranges::max(hash->buckets())) : 0;
+}
+
+// No import lies beyond this. They come before the symbols that are hashed, if there are any.
+std::size_t Object::import_count() const {
+  const auto* const hash = table<GnuHash>(DT_GNU_HASH);
+  if (hash == nullptr) return symbol_count();
+  if (hash->first_hashed > 1) return hash->first_hashed;
+  std::size_t count = 0;
+  for (const Elf64_Rela& relocation : relocations(false)) {
+    count = std::max<std::size_t>(count, ELF64_R_SYM(relocation.r_info) + 1);
+  }
+  return count;
 }
 
 std::span<const Elf64_Rela> Object::relocations(bool of_plt) const {
@@ -126,24 +152,17 @@ void* Object::definition(const char* name) const {
   return nullptr;
 }
 
-bool Object::rebind(void** word, void* address) const {
+bool Object::rebind(void** word, void* address) {
   const auto page_size = static_cast<Elf64_Addr>(sysconf(_SC_PAGESIZE));
-  const auto page_of = [&](Elf64_Addr byte) { return byte - byte % page_size; };
-  const Elf64_Addr page = page_of(reinterpret_cast<Elf64_Addr>(word));
-  const Elf64_Phdr* const sealed = segment(PT_GNU_RELRO);
-  const bool is_sealed = sealed != nullptr && page >= page_of(base_ + sealed->p_vaddr) &&
-                         page < page_of(base_ + sealed->p_vaddr + sealed->p_memsz);
-  const auto allow = [&](int access) {
-    return !is_sealed || mprotect(reinterpret_cast<void*>(page), page_size, access) == 0;
-  };
+  auto* const page =
+      reinterpret_cast<void*>(reinterpret_cast<Elf64_Addr>(word) / page_size * page_size);
   // Or another thread could seal the page between two of these steps.
   static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&mutex);
-  const bool is_open = allow(PROT_READ | PROT_WRITE);
-  if (is_open) {
-    __atomic_store_n(word, address, __ATOMIC_RELAXED);
-    allow(PROT_READ);
-  }
+  const bool is_sealed = !is_writable(word);
+  const bool is_open = !is_sealed || mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0;
+  if (is_open) __atomic_store_n(word, address, __ATOMIC_RELAXED);
+  if (is_open && is_sealed) mprotect(page, page_size, PROT_READ);
   pthread_mutex_unlock(&mutex);
   return is_open;
 }
@@ -167,6 +186,21 @@ Object root_of(const Object& object) {
   return *find_object([](const Object& first) { return first.is_program(); });
 }
 
+void PinnedObject::pin(const char* root, const void* inside) {
+  if (root[0] != '\0') {
+    root_handle = dlopen(root, RTLD_LAZY | RTLD_NOLOAD);
+    if (root_handle == nullptr) return;
+  }
+  // It may have been unloaded meanwhile, and another may be half loaded in its place.
+  object = find_object([&](const Object& found) {
+    return found.holds(inside) && std::strcmp(root_of(found).path, root) == 0;
+  });
+}
+
+PinnedObject::~PinnedObject() {
+  if (root_handle != nullptr) dlclose(root_handle);
+}
+
 unsigned long long loads_so_far() {
   unsigned long long loads = 0;
   dl_iterate_phdr(
@@ -178,8 +212,8 @@ unsigned long long loads_so_far() {
   return loads;
 }
 
-Census census() {
-  Census counts;
+LoadCounts load_counts() {
+  LoadCounts counts;
   find_object([&](const Object& /*each*/) {
     if (counts.now++ == 0) counts.ever = loads_so_far();
     return false;

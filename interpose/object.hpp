@@ -4,7 +4,11 @@
 
 #include <link.h>
 
+#include <algorithm>
+#include <array>
+#include <climits>
 #include <cstddef>
+#include <cstdio>
 #include <optional>
 #include <span>
 
@@ -38,11 +42,21 @@ class Object {
     return false;
   }
 
+  template <class Predicate>
+  [[nodiscard]] bool any_weak_import(Predicate has_name) const {
+    const Symbols table = symbols();
+    return std::ranges::any_of(
+        std::span(table.entries, import_count()), [&](const Elf64_Sym& symbol) {
+          return is_weak_import(symbol) && has_name(table.names + symbol.st_name);
+        });
+  }
+
   // A word that the loader fills with the address of a symbol.
   struct Import {
     const char* name;
     void** word;
     bool may_be_lazy;
+    bool is_weak;
   };
 
   template <class Predicate>
@@ -53,14 +67,18 @@ class Object {
         const std::size_t index = ELF64_R_SYM(relocation.r_info);
         if (index == STN_UNDEF) continue;
         auto* const word = reinterpret_cast<void**>(base_ + relocation.r_offset);
-        if (is_wanted({table.names + table.entries[index].st_name, word, may_be_lazy})) return true;
+        const Elf64_Sym& symbol = table.entries[index];
+        if (is_wanted({table.names + symbol.st_name, word, may_be_lazy, is_weak_import(symbol)})) {
+          return true;
+        }
       }
     }
     return false;
   }
 
-  // Fails, with errno set, if the system will not let the word change.
-  [[nodiscard]] bool rebind(void** word, void* address) const;
+  // Leaves the page as protected as it was. Fails, with errno set, if the system will not let the
+  // word change. The object must be fully loaded, and stay so meanwhile.
+  [[nodiscard]] static bool rebind(void** word, void* address);
 
   const char* path;
   std::size_t place;  // In the order of loading, in which preloads follow the program.
@@ -71,6 +89,10 @@ class Object {
     const char* names;
   };
 
+  static bool is_weak_import(const Elf64_Sym& symbol) {
+    return symbol.st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol.st_info) == STB_WEAK;
+  }
+
   [[nodiscard]] const Elf64_Phdr* segment(Elf64_Word type) const;
   [[nodiscard]] const Elf64_Dyn* dynamic() const;
   [[nodiscard]] Elf64_Xword value(Elf64_Sxword tag) const;
@@ -78,6 +100,7 @@ class Object {
   [[nodiscard]] const T* table(Elf64_Sxword tag) const;
   [[nodiscard]] Symbols symbols() const;
   [[nodiscard]] std::size_t symbol_count() const;
+  [[nodiscard]] std::size_t import_count() const;
   [[nodiscard]] std::span<const Elf64_Rela> relocations(bool of_plt) const;
 
   Elf64_Addr base_;
@@ -112,8 +135,36 @@ Object this_library();
 // The object that dlopen was asked for when this one came in; the program, if it came at the start.
 Object root_of(const Object& object);
 
+// Keeps the first object that `is_wanted` picks loaded, and waits if another thread is loading it.
+class PinnedObject {
+ public:
+  template <class Predicate>
+  explicit PinnedObject(Predicate is_wanted) {
+    std::array<char, PATH_MAX> root{};
+    const void* inside = nullptr;
+    find_object([&](const Object& each) {
+      if (!is_wanted(each)) return false;
+      std::snprintf(root.data(), root.size(), "%s", root_of(each).path);
+      inside = each.start();
+      return true;
+    });
+    if (inside != nullptr) pin(root.data(), inside);
+  }
+  PinnedObject(const PinnedObject&) = delete;
+  PinnedObject& operator=(const PinnedObject&) = delete;
+  ~PinnedObject();
+
+  std::optional<Object> object;  // None if it was unloaded first.
+
+ protected:
+  void* root_handle = nullptr;  // Null if it came with the program.
+
+ private:
+  void pin(const char* root, const void* inside);
+};
+
 // How many objects have been loaded so far, and how many of them still are.
-struct Census {
+struct LoadCounts {
   unsigned long long ever = 0;
   std::size_t now = 0;
 
@@ -122,7 +173,7 @@ struct Census {
     return ever - loads < now ? now - (ever - loads) : 0;
   }
 };
-Census census();
+LoadCounts load_counts();
 unsigned long long loads_so_far();
 
 }  // namespace sluice::front

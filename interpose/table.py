@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import configparser
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -50,6 +51,17 @@ FORMS = {
     "planned": "MPI_Info info, MPI_Request* request",
     "begin": "",
 }
+
+# The roles that a call's parameters do not tell. The first that matches counts.
+ROLES = [
+    ("wait_all", "(Wait|Test)(all)?"),
+    ("wait_any", "(Wait|Test)(any|some)"),
+    ("start", "Start(all)?"),
+    ("window_sync", "Win_(lock|unlock|flush|complete).*"),
+    ("collective", "Win_(fence|free|set_info)|File_.*_(all|ordered)"),
+    ("collective", "File_(close|sync|preallocate|seek_shared|set_.*)"),
+    ("other", "Comm_create_group|P(send|recv)_init|.*[Bb]uffer.*"),
+]
 
 
 @dataclass(frozen=True)
@@ -106,19 +118,29 @@ class Function:
         return "void*" in types and any("MPI_Datatype" in name for name in types)
 
     @property
-    def noted(self) -> int:
-        """A bit for each parameter that is kept to explain a crash or a hang."""
-        names = {"dest", "source", "root", "target", "tag", "sendtag", "recvtag", "comm"}
-        names |= {"flag", "completed"} if "Test" in self.name else set()
-        types = ("void*", "Count", "MPI_Datatype") if self.has_buffers else ()
-        if self.family.is_local and not self.has_buffers:
-            return 0
-        return sum(
-            1 << place
-            for place, param in enumerate(self.params)
-            if param.name in names
-            or (param.kind.engine in types and not param.name.startswith("target"))
-        )
+    def polls(self) -> bool:
+        """Whether it only asks if something has happened."""
+        return re.search("Test|test|^Im?probe|get_status|Parrived", self.name) is not None
+
+    @property
+    def waits(self) -> bool:
+        is_immediate = self.polls or self.family.is_local or self.role in ("one_sided", "start")
+        return self.form == "blocking" and not is_immediate
+
+    @property
+    def role(self) -> str:
+        """What a reader of the record can expect of the other ranks; see CallType::Role."""
+        names = {param.name for param in self.params}
+        if "dest" in names:
+            return "exchange" if "source" in names else "send"
+        if "source" in names or {"room", "message"} <= names:
+            return "receive" if self.has_buffers else "probe"
+        if "target_disp" in names:
+            return "one_sided"
+        if self.family.is_local or self.form == "planned":
+            return "other"
+        by_name = (role for role, pattern in ROLES if re.fullmatch(pattern, self.plain_name))
+        return next(by_name, "collective" if "comm" in names else "other")
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ OUTSIDE = {
     "settings_table.hpp": "settings",
     "args.hpp": "mpi",
     "real.hpp": "mpi",
-    "signatures.hpp": "mpi",
+    "call_table.hpp": "base",
     "find_mpi.hpp": "probe",
 }
 

@@ -13,6 +13,12 @@ settings_header = custom_target(
   command: [python, files('settings/generate.py'), '@INPUT@', '@OUTPUT@', site_folder.stdout().strip()],
 )
 
+call_table_header = custom_target(
+  output: 'call_table.hpp',
+  command: generate,
+  depend_files: table,
+)
+
 # The files share their headers, so as one unit they build several times faster.
 one_unit = ['unity=on', 'unity_size=200']
 
@@ -28,25 +34,20 @@ core = static_library(
   'core',
   'base/files.cpp',
   'base/memory_map.cpp',
+  'base/record_file.cpp',
   'datatype/layout.cpp',
-  'diagnostics/handoff.cpp',
-  'hang/census.cpp',
-  'hang/doorbell.cpp',
-  'hang/rank_set.cpp',
-  'hang/summary.cpp',
-  'hang/verdict.cpp',
   'log/backtrace.cpp',
-  'log/floor.cpp',
   'log/job.cpp',
   'log/log.cpp',
   'log/python.cpp',
   'log/say.cpp',
   'log/site.cpp',
+  'log/speaker.cpp',
+  'log/symbols.cpp',
   'log/tally.cpp',
   'settings/file.cpp',
   'settings/parse.cpp',
   'settings/settings.cpp',
-  'tool/where.cpp',
   'wrapped/displacements.cpp',
   settings_header,
   dependencies: [
@@ -58,11 +59,45 @@ core = static_library(
   override_options: one_unit,
 )
 
+# What reads the ranks' records: for the tool and for explain.so, and not for a back end.
+record_readers = static_library(
+  'record_readers',
+  'hang/collectives.cpp',
+  'hang/findings.cpp',
+  'hang/job_view.cpp',
+  'hang/messages.cpp',
+  'hang/observer.cpp',
+  'hang/rank_set.cpp',
+  'hang/summary.cpp',
+  'hang/verdict.cpp',
+  'tool/watch.cpp',
+  'tool/where.cpp',
+  call_table_header,
+  settings_header,
+  link_with: core,
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: true,
+  override_options: one_unit,
+)
+
+explain_sources = [call_table_header, settings_header] + files(
+  'explain/ending.cpp',
+  'explain/fault.cpp',
+  'explain/handoff.cpp',
+  'explain/last_word.cpp',
+  'explain/mailbox.cpp',
+  'explain/module.cpp',
+  'explain/segfault.cpp',
+  'explain/threads.cpp',
+  'explain/watchdog.cpp',
+  'explain/worker.cpp',
+)
+front_settings_sources = [settings_header] + files('settings/for_front.cpp')
 sentinel_source = files('gpu/sentinel.cpp')
 
 subdir('tool')
 
-engine_sources = [settings_header] + files(
+engine_sources = [call_table_header, settings_header] + files(
   'base/recycling.cpp',
   'collective/broadcast.cpp',
   'collective/move_directly.cpp',
@@ -83,18 +118,10 @@ engine_sources = [settings_header] + files(
   'datatype/stand_in.cpp',
   'datatype/view.cpp',
   'diagnostics/check.cpp',
-  'diagnostics/crash.cpp',
-  'diagnostics/ending.cpp',
-  'diagnostics/explainer.cpp',
-  'diagnostics/fault.cpp',
-  'diagnostics/high_water.cpp',
-  'diagnostics/journal.cpp',
-  'diagnostics/last_word.cpp',
-  'diagnostics/postings.cpp',
+  'diagnostics/explaining.cpp',
+  'diagnostics/record_tables.cpp',
   'diagnostics/report.cpp',
-  'diagnostics/sighting.cpp',
-  'diagnostics/signature.cpp',
-  'diagnostics/watchdog.cpp',
+  'diagnostics/tracker.cpp',
   'file/calls.cpp',
   'file/late_writes.cpp',
   'file/lock.cpp',

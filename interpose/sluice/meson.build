@@ -16,6 +16,24 @@ sentinel = shared_module(
   install_dir: get_option('libdir') / 'sluice',
 )
 
+modules = [sentinel]
+foreach name, sources : {'explain': explain_sources, 'settings': front_settings_sources}
+  modules += shared_module(
+    name,
+    sources,
+    name_prefix: '',
+    gnu_symbol_visibility: 'inlineshidden',
+    include_directories: engine_include,
+    link_args: private_link_args,
+    link_depends: export_map,
+    link_with: [core, record_readers],
+    dependencies: system_libraries,
+    override_options: one_unit,
+    install: true,
+    install_dir: get_option('libdir') / 'sluice',
+  )
+endforeach
+
 back_ends = []
 foreach abi, args : abi_args
   back_ends += shared_module(
@@ -27,7 +45,7 @@ foreach abi, args : abi_args
     gnu_symbol_visibility: 'inlineshidden',
     include_directories: [interpose_include, engine_include],
     link_args: private_link_args,
-    link_depends: [export_map, sentinel],
+    link_depends: [export_map] + modules,
     link_with: core,
     dependencies: [system_libraries, cuda_headers],
     override_options: one_unit,

@@ -32,7 +32,7 @@ executable(
   ],
   include_directories: engine_include,
   link_args: private_link_args,
-  link_with: core,
+  link_with: [core, record_readers],
   dependencies: [system_libraries, libdw.partial_dependency(compile_args: true, includes: true)],
   override_options: one_unit,
   install: true,

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Warns when a job ends and Sluice attached to none of its ranks.
+# Watches a job from outside: for its last word, and to warn if Sluice attached to none of its ranks.
 #
 # The library deletes the witness file that _SLUICE_UNATTACHED names. A detached watcher, gone as
 # soon as the file is, speaks if the job ends first. It must know that a rank could reach the file,
@@ -7,6 +7,14 @@
 #
 # The warning is a convenience, so nothing is added to the job for it: a prolog, or `sluice` before
 # the program, would fail every rank that cannot see Sluice's files.
+
+# Leaves a process that keeps the records of the ranks on this host; see src/tool/watch.hpp.
+keep_records() {
+  # An outer `sluice` on this host has one already.
+  [ -z "${_SLUICE_RECORDS-}" ] || [ ! -e "${_SLUICE_RECORDS%%:*}" ] || return 0
+  records=$("$libexec/sluice-tool" watch $$ </dev/null) || return 0
+  assign _SLUICE_RECORDS "$records"
+}
 
 create_witness() {
   witness=''
@@ -104,6 +112,7 @@ warn_if_static() {
 }
 
 watch_launch() {
+  keep_records
   [ -n "$program" ] || return 0
   if launch_runs_here && ! may_enter_container "$@"; then
     create_witness && watch true "$program"
@@ -133,17 +142,31 @@ launched_rank() {
 watch_program() {
   case $(launched_rank) in
     0) create_witness && watch true "$1" ;;
-    '') create_witness && watch calls_mpi_itself "$1" ;;
+    '') keep_records && create_witness && watch calls_mpi_itself "$1" ;;
   esac
 }
 
 plan_where() {
-  case ${1-} in
-    -h | --help) emit exec printf '%s\n' "$(print_help)" && return ;;
-    -*) usage_error "'where' takes a launcher's command line, and no options" ;;
-  esac
+  choices=''
+  while :; do
+    case ${1-} in
+      -h | --help) emit exec printf '%s\n' "$(print_help)" && return ;;
+      --job=?* | --pid=?*) choice=$1 && shift ;;
+      --job | --pid)
+        [ $# -gt 1 ] || usage_error "option '$1' needs a value"
+        choice=$1=$2 && shift 2
+        ;;
+      -*) usage_error "'where' takes --job=ID, --pid=PID and a launcher's command line" ;;
+      *) break ;;
+    esac
+    # A launcher such as ssh gives these words to a shell.
+    case $choice in
+      --pid=*[!0-9]* | --job=*[!A-Za-z0-9._+-]*) usage_error "'${choice#*=}' is not an ID" ;;
+    esac
+    choices="$choices $choice"
+  done
   quote "$@" "$libexec/sluice-tool"
   asking=$quoted
   quote "$libexec/sluice-tool"
-  echo "unset LD_PRELOAD; $asking where ask | $quoted where merge"
+  echo "unset LD_PRELOAD; $asking where ask$choices | $quoted where merge"
 }

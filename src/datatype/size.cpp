@@ -46,11 +46,11 @@ void BasicSizes::learn() {
   }
 }
 
-void BasicSizes::set_fast_bound(Track track, Count bytes) {
-  table_.bounds[static_cast<int>(track)] = bytes;
+void BasicSizes::set_fast_bound(Count bytes) {
+  table_.bound = bytes;
   for (std::size_t slot = 0; slot < table_.sizes.size(); ++slot) {
     if (const Count size = table_.sizes[slot]; size > 0)
-      least_large_counts(track)[slot] = (bytes + size - 1) / size;
+      table_.least_large_counts[slot] = (bytes + size - 1) / size;
   }
 }
 

@@ -30,19 +30,14 @@ std::uint32_t slot_of(Handle handle) {
   return static_cast<std::uint32_t>(bits_of(handle)) * kGoldenRatio >> (32 - Bits);
 }
 
-// Calls that send have a bound of their own on the fast path, which a roomy receive cannot raise.
-enum class Track { sent, other };
-
 // The sizes of the common predefined types, so that the MPI need not be asked.
 class BasicSizes {
  public:
   static void learn();
 
   // The least weight that leaves the fast path.
-  static void set_fast_bound(Track track, Count bytes);
-  static Count fast_bound(Track track) {
-    return table_.bounds[static_cast<int>(track)].load(std::memory_order_relaxed);
-  }
+  static void set_fast_bound(Count bytes);
+  static Count fast_bound() { return table_.bound.load(std::memory_order_relaxed); }
 
   // Negative for any other type.
   static Count of(MPI_Datatype type) {
@@ -51,29 +46,22 @@ class BasicSizes {
   }
 
   // False for any other type, and for a negative count.
-  static bool is_below_bound(Track track, Count count, MPI_Datatype type) {
+  static bool is_below_bound(Count count, MPI_Datatype type) {
     const std::size_t slot = slot_of<kBits>(type);
     return table_.types[slot] == type && count >= INT_MIN && count <= INT_MAX &&
            static_cast<std::uint32_t>(count) <
-               glance<std::uint32_t>(&least_large_counts(track)[slot]);
+               glance<std::uint32_t>(&table_.least_large_counts[slot]);
   }
 
  private:
   static constexpr int kBits = 10;
 
-  using Counts = std::array<std::atomic<std::uint32_t>, 1 << kBits>;
-
-  static Counts& least_large_counts(Track track) {
-    return track == Track::sent ? table_.least_large_sent : table_.least_large_other;
-  }
-
   // Parallel arrays, whose entries the processor can address with no arithmetic.
   struct Table {
-    Counts least_large_sent;
-    Counts least_large_other;
+    std::array<std::atomic<std::uint32_t>, 1 << kBits> least_large_counts;
     std::array<MPI_Datatype, 1 << kBits> types;
     std::array<std::int32_t, 1 << kBits> sizes;
-    std::array<std::atomic<Count>, 2> bounds;
+    std::atomic<Count> bound;
   };
 
   static Table table_;

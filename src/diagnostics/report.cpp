@@ -9,9 +9,9 @@
 #include "base/archive.hpp"
 #include "base/files.hpp"
 #include "diagnostics/check.hpp"
-#include "log/floor.hpp"
 #include "log/log.hpp"
 #include "log/say.hpp"
+#include "log/speaker.hpp"
 #include "mpi/ceiling.hpp"
 #include "transfer/route.hpp"
 
@@ -143,7 +143,7 @@ void deliver_partial_report(const char* cause) {
   if (!is_tallying() || settings().report.empty()) return;
   const bool is_own = has_rank_field(settings().report);
   if (immortal<ReportPlan>().is_begun.exchange(true)) return;
-  if (is_own || take_floor(mix_text(0, "report"))) {
+  if (is_own || elect_speaker(mix_text(0, "report"))) {
     // A rank that has died no longer speaks for the job, but its report tells the first cause.
     write_report(tally_so_far(), text(rank_in_world()), cause, Earlier::kept);
   }
@@ -153,7 +153,7 @@ void deliver_partial_report(const char* cause, const Tally& tally, const std::st
   if (has_rank_field(settings().report)) return deliver_partial_report(cause);
   if (!is_tallying() || settings().report.empty()) return;
   immortal<ReportPlan>().is_begun = true;
-  take_floor(mix_text(0, "report"));
+  elect_speaker(mix_text(0, "report"));
   write_report(tally, ranks, cause);
 }
 

@@ -64,9 +64,12 @@ bool has_kernels(const dl_phdr_info& library) {
 
 }  // namespace
 
-// The second is WSL's device. Sites and containers also put the driver on the search path.
+// The first device may be made only when the driver starts, and the second is WSL's. Sites and
+// containers also put the driver on the search path.
 bool host_has_driver() {
-  if (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0) return true;
+  for (const char* sign : {"/dev/nvidiactl", "/dev/dxg", "/proc/driver/nvidia"}) {
+    if (access(sign, F_OK) == 0) return true;
+  }
   const char* const search_path = std::getenv("LD_LIBRARY_PATH");
   std::istringstream folders(search_path != nullptr ? search_path : "");
   for (std::string folder; std::getline(folders, folder, ':');) {

@@ -104,7 +104,6 @@ void choose_policy(MPI_Comm comm) {
 }
 
 bool stages(Path path) {
-  // The driver is asked for first, because that also resets the tripwire.
   return driver_is_loaded() &&
          (path == Path::host_only ? stages_host_only_calls : stages_ordinary_calls);
 }

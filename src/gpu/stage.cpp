@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "base/link.hpp"
+#include "call_table.hpp"
 #include "datatype/decode.hpp"
 #include "datatype/size.hpp"
 #include "log/say.hpp"
@@ -18,9 +19,10 @@ void warn_if_unbounded(Count bytes) {
       lowest_limit <= kStagingLimit) {
     return;
   }
-  const char* const call = sluice_thread_notes()->call_in_engine;
+  const ThreadRecord* const thread = sluice_thread.own;
+  const bool is_in_call = thread != nullptr && thread->is_inside();
   warn_once("unbounded staging",
-            text(call != nullptr ? call : "a transfer", " stages ", bytes,
+            text(is_in_call ? kCalls[thread->number()].name : "a transfer", " stages ", bytes,
                  " bytes in one piece, beyond the pool, as Init foresaw no staging. Set "
                  "SLUICE_LIMIT=8MiB."));
 }

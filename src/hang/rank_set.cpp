@@ -1,7 +1,6 @@
 #include "hang/rank_set.hpp"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "base/text.hpp"
 
@@ -19,20 +18,6 @@ std::string spelt_ranks(std::vector<int> ranks) {
     if (last > first) spelt += text("-", ranks[last], stride > 1 ? text(":", stride) : "");
   }
   return spelt;
-}
-
-std::vector<int> ranks_in(std::string_view spelt) {
-  std::vector<int> ranks;
-  while (!spelt.empty()) {
-    const std::string run(spelt.substr(0, spelt.find(',')));
-    spelt.remove_prefix(std::min(run.size() + 1, spelt.size()));
-    int first = 0;
-    int last = 0;
-    int stride = 1;
-    if (std::sscanf(run.c_str(), "%d-%d:%d", &first, &last, &stride) < 2) last = first;
-    for (int rank = first; rank <= last; rank += std::max(stride, 1)) ranks.push_back(rank);
-  }
-  return ranks;
 }
 
 std::string named_ranks(const std::vector<int>& ranks) {

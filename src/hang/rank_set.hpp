@@ -2,13 +2,11 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace sluice::hang {
 
 std::string spelt_ranks(std::vector<int> ranks);
-std::vector<int> ranks_in(std::string_view spelt);
 
 // "rank 3" or "ranks 0-2,4", cut short if it would fill a line.
 std::string named_ranks(const std::vector<int>& ranks);

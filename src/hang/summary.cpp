@@ -5,23 +5,31 @@
 
 #include "base/text.hpp"
 #include "hang/rank_set.hpp"
-#include "hang/verdict.hpp"
 
 namespace sluice::hang {
 namespace {
 
 constexpr std::size_t kMostGroups = 6;
 constexpr std::size_t kMostCallers = 3;
-constexpr std::size_t kMostPostings = 2;
+constexpr std::size_t kMostOperations = 4;
 
-std::vector<std::vector<int>> groups_among(const Standings& standings) {
-  std::map<std::tuple<std::string, bool, std::vector<Site>>, std::vector<int>> alike;
-  for (const auto& [rank, standing] : standings) {
-    std::vector<Site> callers = standing.callers;
-    callers.resize(std::min(callers.size(), kMostCallers));
+std::string heading_of(const RankState& state) {
+  if (state.is_moving) return "moving";
+  return text(state.ending_name.empty() ? "" : text("ended by ", state.ending_name, " "),
+              occupation(state));
+}
+
+std::vector<std::vector<int>> groups_among(const RankStates& states) {
+  std::map<std::tuple<std::string, std::vector<Site>, Key, int>, std::vector<int>> alike;
+  for (const auto& [rank, state] : states) {
+    std::vector<Site> callers = state.callers;
+    callers.resize(state.is_moving ? 0 : std::min(callers.size(), kMostCallers));
     // Code that runs is at another instruction each time.
-    if (standing.call.empty() && !callers.empty()) callers.front().offset = 0;
-    alike[{standing.call, standing.is_polling, callers}].push_back(rank);
+    if (state.call.empty() && !callers.empty()) callers.front().offset = 0;
+    const Operation first =
+        state.awaited.empty() || state.is_moving ? Operation{} : state.awaited[0];
+    const int root = first.kind == Operation::Kind::collective ? first.peer : 0;
+    alike[{heading_of(state), callers, first.scope, root}].push_back(rank);
   }
   std::vector<std::vector<int>> groups;
   groups.reserve(alike.size());
@@ -32,54 +40,74 @@ std::vector<std::vector<int>> groups_among(const Standings& standings) {
   return groups;
 }
 
-std::string description_of(const std::vector<int>& ranks, const Standing& first) {
-  std::string lines = text(named_ranks(ranks), ranks.size() == 1 ? " on " + first.host : "", ": ",
-                           first.call.empty() ? "outside MPI"
-                           : first.is_polling ? "in a loop around "
-                                              : "in ",
-                           first.call, "\n");
-  for (std::size_t i = 0; i < std::min(first.callers.size(), kMostCallers); ++i) {
-    lines += text(i == 0 ? "  at " : " < ", first.callers[i].spelt());
+std::string operations_of(const JobView& job, const RankState& state) {
+  std::string lines;
+  for (std::size_t i = 0; i < std::min(state.awaited.size(), kMostOperations); ++i) {
+    const std::string words = job.spelt(state, state.awaited[i]);
+    if (words != state.call) lines += text("  rank ", state.rank, ": ", words, "\n");
   }
-  if (!first.callers.empty()) lines += "\n";
-  std::vector<std::string> postings;
-  for (const Posting& posting : first.awaited) {
-    if (postings.empty() || postings.back() != posting.description) {
-      postings.push_back(posting.description);
-    }
-  }
-  for (std::size_t i = 0; i < std::min(postings.size(), kMostPostings); ++i) {
-    const bool has_more = i + 1 == kMostPostings && postings.size() > kMostPostings;
-    lines += text("  rank ", first.rank, ": ", postings[i], has_more ? ", and more\n" : "\n");
-  }
-  return lines;
+  const std::size_t untold = std::max(state.awaited.size(), kMostOperations) - kMostOperations +
+                             std::max(state.unknown_requests, 0);
+  return untold > 0 && !lines.empty() ? text(lines, "  and ", untold, " more\n") : lines;
 }
 
-std::string silent_ranks(const Standings& standings) {
-  std::vector<int> silent;
-  for (int rank = 0; rank < standings.begin()->second.ranks; ++rank) {
-    if (!standings.contains(rank)) silent.push_back(rank);
+std::string description_of(const JobView& job, const std::vector<int>& ranks) {
+  const RankState& first = job.states.at(ranks[0]);
+  std::string names = named_ranks(ranks);
+  if (first.ranks == 0)
+    names = (ranks.size() == 1 ? "process" : "processes") + names.substr(names.find(' '));
+  std::string lines =
+      text(names, ranks.size() == 1 ? " on " + first.host : "", ": ", heading_of(first));
+  if (first.is_moving) return lines + "\n";
+  Count still_for = kHuge;
+  for (const int rank : ranks) still_for = std::min(still_for, job.states.at(rank).still_for);
+  lines += still_for >= 1000 ? text(", for at least ", still_for / 1000, " s\n") : "\n";
+  const bool is_past_call = !first.last_call.empty() && first.ending_name.empty();
+  for (std::size_t i = 0; i < std::min(first.callers.size(), kMostCallers); ++i) {
+    lines += text(i > 0          ? " < "
+                  : is_past_call ? text("  since the ", first.last_call, " at ")
+                                 : "  at ",
+                  first.callers[i].spelt());
   }
-  if (silent.empty()) return "";
-  return named_ranks(silent) + ": no answer (busy with MPI calls, stopped, or out of reach)\n";
+  return text(lines, first.callers.empty() ? "" : "\n", operations_of(job, first));
+}
+
+std::string unseen_ranks(const RankStates& states) {
+  std::vector<int> unseen;
+  for (int rank = 0; rank < states.rbegin()->second.ranks; ++rank) {
+    if (!states.contains(rank)) unseen.push_back(rank);
+  }
+  return unseen.empty() ? "" : named_ranks(unseen) + ": not seen from here\n";
 }
 
 }  // namespace
 
-std::string summary_of(const Standings& standings) {
-  const auto groups = groups_among(standings);
+std::string summary_of(const RankStates& states, const Circumstances& circumstances) {
+  const JobView job(states);
+  const auto groups = groups_among(states);
   std::string lines;
   std::vector<int> others;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     if (i + 1 < kMostGroups || i + 1 == groups.size()) {
-      lines += description_of(groups[i], standings.at(groups[i].front()));
+      lines += description_of(job, groups[i]);
     } else {
       others.insert(others.end(), groups[i].begin(), groups[i].end());
     }
   }
   if (!others.empty()) lines += named_ranks(others) + ": elsewhere\n";
-  const std::string verdict = verdict_on(standings);
-  return text(lines, silent_ranks(standings), verdict.empty() ? "" : "Verdict: ", verdict);
+  const std::string verdict = verdict_on(job, circumstances);
+  return text(lines, unseen_ranks(states), verdict.empty() ? "" : "Verdict: ", verdict);
+}
+
+std::string last_word_on(const RankStates& states, const Circumstances& circumstances) {
+  // A rank in Finalize is only waiting for the others.
+  const bool is_of_note = std::ranges::any_of(states, [](const auto& entry) {
+    const RankState& state = entry.second;
+    return !has_left(state) || (!state.failed.empty() && state.last_call != "MPI_Finalize");
+  });
+  if (!is_of_note) return "";
+  return "the job ended before MPI_Finalize. Where its ranks stood:\n" +
+         summary_of(states, circumstances);
 }
 
 }  // namespace sluice::hang

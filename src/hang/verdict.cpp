@@ -1,257 +1,93 @@
 #include "hang/verdict.hpp"
 
-#include <algorithm>
-#include <optional>
-#include <set>
-#include <tuple>
-
 #include "base/text.hpp"
+#include "hang/findings.hpp"
 #include "hang/rank_set.hpp"
 #include "hang/size_advice.hpp"
 
 namespace sluice::hang {
 namespace {
 
-using Kind = Posting::Kind;
-
-// In the order in which they are worth saying.
-enum class Evidence { both_ends_posted, absence, circle, both_ends_perhaps_posted, nobody_sends };
-
-bool matches(const Posting& own, int rank, const Posting& other) {
-  const auto admits = [](int wanted, int given) {
-    return wanted == given || wanted == Posting::kAny;
+// What one rank shows by itself, whatever the other ends do.
+void judge_rank(Findings& findings, const RankState& own) {
+  const auto blame = [&](const Operation& operation, const char* how) {
+    // A receive fails too when its message is too long for it.
+    const bool may_blame = operation.kind != Operation::Kind::receive &&
+                           operation.kind != Operation::Kind::other &&
+                           !operation.call.starts_with("MPI_File");
+    const Count size = size_at_mpi(own, operation);
+    if (!may_blame || size < kFollowedSize || !is_largest_yet(own, operation)) return;
+    findings.note(
+        Evidence::size,
+        text("the MPI ", how, " rank ", own.rank, " in the ", findings.job.spelt(own, operation),
+             ", and none so large had succeeded. Its size is a likely cause, unless the "
+             "MPI names another.\n",
+             cure_for(own, operation)),
+        -size);
   };
-  const bool is_opposite = other.kind == (own.kind == Kind::send ? Kind::receive : Kind::send);
-  // An earlier one of the series is done with, though the program has yet to ask.
-  const bool is_spent = other.ordinal > 0 && other.ordinal < own.ordinal;
-  return is_opposite && other.comm == own.comm && admits(other.peer, rank) && !is_spent &&
-         (admits(own.tag, other.tag) || admits(other.tag, own.tag));
+  for (const Operation& operation : own.failed) blame(operation, "returned an error to");
+  const bool has_exited = own.ending == RankRecord::kExited || own.ending == RankRecord::kFailed;
+  for (const Operation& operation : own.awaited) {
+    if (has_exited && !findings.circumstances.was_signalled && is_surely_pending(own, operation)) {
+      blame(operation, "ended");
+    } else if (!own.call_waits && !own.is_moving && operation.weight >= kFollowedSize &&
+               operation.kind != Operation::Kind::other) {
+      findings.weigh_size(
+          own, operation, operation.age,
+          text("rank ", own.rank, " is inside the ", findings.job.spelt(own, operation),
+               ", which waits for no other rank"));
+    }
+    if (const std::string word = word_on_temporaries(own, operation);
+        findings.circumstances.ran_out_of_memory && !word.empty()) {
+      findings.note(Evidence::memory, text("this host ran out of memory.\n", word),
+                    -operation.weight);
+    }
+  }
+  if (has_exited && own.call.empty() && own.last_call != "MPI_Finalize" && own.failed.empty()) {
+    findings.note(Evidence::early_exit, text("rank ", own.rank, " left by ",
+                                             own.ending_name.empty() ? "an exit" : own.ending_name,
+                                             ", before MPI_Finalize."));
+  }
 }
 
-const Posting* find_posting(const Standing& standing, auto is_wanted) {
-  for (const auto* postings : {&standing.awaited, &standing.posted}) {
-    const auto found = std::ranges::find_if(*postings, is_wanted);
-    if (found != postings->end()) return &*found;
+// For a running job in which nothing else was found.
+std::string what_is_not_known(const RankStates& states) {
+  std::vector<int> outside;
+  bool any_waits = false;
+  bool follows_all = true;
+  for (const auto& [rank, state] : states) {
+    if (state.call.empty()) outside.push_back(rank);
+    any_waits = any_waits || !state.call.empty();
+    follows_all = follows_all && state.follows_all;
   }
-  return nullptr;
+  if (!any_waits) return "no rank waits in MPI.\n";
+  return text(
+      outside.empty() ? "the records do not show why the ranks wait.\n"
+                      : text("the others wait, with ", named_ranks(outside), " outside MPI.\n"),
+      follows_all
+          ? ""
+          : "Under `sluice --watchdog=TIME`, small requests and messages are followed too.\n");
 }
-
-bool has_counted(const Standing& standing, const Posting& posting) {
-  const auto entry = standing.counted.find(posting.series());
-  return posting.ordinal > 0 && entry != standing.counted.end() && entry->second >= posting.ordinal;
-}
-
-bool has_left(const Standing& standing) {
-  return standing.call.empty() || standing.call == "MPI_Finalize";
-}
-
-std::string occupation(const Standing& standing) {
-  return standing.call.empty() ? "outside MPI" : "in " + standing.call;
-}
-
-class Judge {
- public:
-  explicit Judge(const Standings& standings) : standings_(standings) {
-    for (const auto& [rank, standing] : standings) {
-      for (const auto* postings : {&standing.awaited, &standing.posted}) {
-        for (const Posting& posting : *postings) {
-          if (posting.kind == Kind::send) senders_to_[posting.peer].insert(rank);
-        }
-      }
-    }
-    for (const auto& [rank, standing] : standings) {
-      for (const Posting& posting : standing.awaited) {
-        if (posting.kind == Kind::collective) {
-          judge_collective(standing, posting);
-        } else if (posting.kind != Kind::other) {
-          judge_message(standing, posting);
-        }
-      }
-    }
-    find_circle();
-  }
-
-  [[nodiscard]] std::string verdict() const {
-    constexpr std::size_t kMostOfAKind = 3;
-    std::string lines;
-    for (const auto& [evidence, findings] : findings_) {
-      if (!lines.empty() && evidence != Evidence::circle) break;
-      std::size_t said = 0;
-      for (const auto& [weight, finding] : findings) {
-        if (said++ < (evidence == Evidence::absence ? kMostOfAKind : 1)) lines += finding + "\n";
-      }
-      if (evidence == Evidence::both_ends_posted) break;
-    }
-    return lines;
-  }
-
- private:
-  [[nodiscard]] const Standing* standing_of(int rank) const {
-    const auto entry = standings_.find(rank);
-    return entry != standings_.end() ? &entry->second : nullptr;
-  }
-
-  // Among findings of a kind, those with more bytes come first.
-  void note(Evidence evidence, std::string finding, Count bytes = 0) {
-    findings_[evidence].emplace(-bytes, std::move(finding));
-  }
-
-  void blame_transport(const Standing& standing, Count bytes, const std::string& fact) {
-    const Count piece = std::min(bytes, standing.limit);
-    const std::string cure =
-        piece >= kSuspiciousSize / 4
-            ? "Try " + limit_to_try(piece, standing.succeeded)
-            : "Size is an unlikely cause: check the network, and the MPI's choice of transport.";
-    note(standing.awaits_all ? Evidence::both_ends_perhaps_posted : Evidence::both_ends_posted,
-         text(fact, ", so the transport is at fault.\n", cure), bytes);
-  }
-
-  void judge_message(const Standing& own, const Posting& posting) {
-    if (posting.peer != Posting::kAny) {
-      if (!judge_pair(own, posting, posting.peer)) blame_peer(own, posting);
-    } else if (std::ranges::none_of(senders_to_[own.rank],
-                                    [&](int sender) { return judge_pair(own, posting, sender); })) {
-      note(Evidence::nobody_sends,
-           text("rank ", own.rank, " waits for a message from any rank, and none is sending one."));
-    }
-  }
-
-  // Returns whether that rank has posted the other end.
-  bool judge_pair(const Standing& own, const Posting& posting, int peer) {
-    const Standing* const other = standing_of(peer);
-    const auto is_match = [&](const Posting& end) { return matches(posting, own.rank, end); };
-    const Posting* const match = other != nullptr ? find_posting(*other, is_match) : nullptr;
-    if (match == nullptr) return false;
-    if (other->call.empty()) {
-      note(Evidence::absence,
-           text("rank ", peer, " has posted the ", match->call, " that rank ", own.rank,
-                " waits for, but is outside MPI, which may move it only during a call."));
-      return true;
-    }
-    const bool sends = posting.kind == Kind::send;
-    const Posting& send = sends ? posting : *match;
-    blame_transport(
-        own, send.bytes,
-        text("the ", send.call, " of ", send.bytes, " bytes from rank ", sends ? own.rank : peer,
-             " to rank ", sends ? peer : own.rank, " and its receive are both posted"));
-    return true;
-  }
-
-  void blame_peer(const Standing& own, const Posting& posting) {
-    const Standing* const other = standing_of(posting.peer);
-    Posting missing = posting;
-    missing.kind = posting.kind == Kind::send ? Kind::receive : Kind::send;
-    missing.peer = own.rank;
-    // What a rank has not counted, it may have posted long ago.
-    const bool is_unknown = posting.ordinal == 0 && other != nullptr &&
-                            (own.awaits_all || other->awaits_all) && !has_left(*other);
-    if (is_unknown || (other != nullptr && has_counted(*other, missing))) return;
-    waits_for_[own.rank].push_back(posting.peer);
-    if ((other != nullptr && !has_left(*other)) || !blamed_.insert(posting.peer).second) return;
-    note(Evidence::absence,
-         text("rank ", own.rank, " waits for rank ", posting.peer, " to ",
-              posting.kind == Kind::send ? "receive" : "send", ", but that rank ",
-              other != nullptr ? "is " + occupation(*other) : "has not answered", "."));
-  }
-
-  // In the graph a collective call is a node of its own, with a negative number.
-  void judge_collective(const Standing& own, const Posting& posting) {
-    const auto [entry, is_new] = collectives_.try_emplace(
-        std::tuple(posting.comm, posting.ordinal, posting.call), -1 - std::ssize(collectives_));
-    const int node = entry->second;
-    waits_for_[own.rank].push_back(node);
-    if (!is_new) return;
-    std::map<std::string, std::vector<int>> absent;
-    bool has_anyone_left = false;
-    for (const int rank : ranks_in(posting.members)) {
-      const Standing* const member = standing_of(rank);
-      const auto is_same_turn = [&](const Posting& other) {
-        return other.series() == posting.series() && other.ordinal == posting.ordinal;
-      };
-      const Posting* const turn = member != nullptr ? find_posting(*member, is_same_turn) : nullptr;
-      if (turn != nullptr && turn->call == posting.call && !member->call.empty()) continue;
-      if (turn == nullptr && member != nullptr && has_counted(*member, posting)) {
-        has_anyone_left = true;
-        continue;
-      }
-      waits_for_[node].push_back(rank);
-      absent[absence_of(member, turn, posting)].push_back(rank);
-    }
-    for (const auto& [reason, ranks] : absent) {
-      // The fewer they are, the likelier that they are the ones in the wrong.
-      note(Evidence::absence, text(named_ranks(ranks), reason), -std::ssize(ranks));
-    }
-    if (!absent.empty()) return;
-    if (has_anyone_left) {
-      note(Evidence::both_ends_perhaps_posted,
-           text("rank ", own.rank, " is still in an ", posting.call,
-                " that others have left. Check that all gave it the same root and amount."));
-    } else {
-      blame_transport(own, posting.bytes,
-                      text("every rank has entered this ", posting.call,
-                           ". If they agree on its root and amount, it should have ended"));
-    }
-  }
-
-  static std::string absence_of(const Standing* member, const Posting* turn,
-                                const Posting& posting) {
-    const std::string never = text(" never entered this ", posting.call);
-    if (member == nullptr) return text(" may not have entered this ", posting.call, ": no answer.");
-    if (turn == nullptr) return text(never, " (now ", occupation(*member), ").");
-    if (turn->call != posting.call) return text(never, ", but ", turn->call, " in its place.");
-    return text(" began this ", posting.call, " and went outside MPI, which may hold it up.");
-  }
-
-  // Depth first, without recursion: a chain can be as long as the job.
-  void find_circle() {
-    std::map<int, std::size_t> next_edge;
-    std::set<int> finished;
-    for (const auto& [start, unused] : waits_for_) {
-      std::vector<int> path;
-      if (!next_edge.contains(start)) path.push_back(start);
-      while (!path.empty()) {
-        const auto edges = waits_for_.find(path.back());
-        std::size_t& edge = next_edge[path.back()];
-        if (edges == waits_for_.end() || edge == edges->second.size()) {
-          finished.insert(path.back());
-          path.pop_back();
-        } else if (const int next = edges->second[edge++]; !next_edge.contains(next)) {
-          path.push_back(next);
-        } else if (!finished.contains(next)) {
-          return note_circle({std::ranges::find(path, next), path.end()});
-        }
-      }
-    }
-  }
-
-  void note_circle(std::vector<int> circle) {
-    constexpr std::size_t kMostShown = 6;
-    std::erase_if(circle, [](int node) { return node < 0; });
-    std::rotate(circle.begin(), std::ranges::min_element(circle), circle.end());
-    std::string chain;
-    for (std::size_t i = 0; i < std::min(circle.size(), kMostShown); ++i) {
-      chain += text(circle[i], " (", standings_.at(circle[i]).call, ") -> ");
-    }
-    const auto sends = [&](int rank) { return standings_.at(rank).call.ends_with("end"); };
-    note(Evidence::circle,
-         text(named_ranks(circle),
-              circle.size() == 1 ? " waits for itself: " : " wait for each other in a circle: ",
-              chain, circle.size() > kMostShown ? "... -> " : "", circle.front(), ".\n",
-              std::ranges::all_of(circle, sends)
-                  ? "Post the receives first with MPI_Irecv, or use MPI_Sendrecv."
-                  : "Check the order of their calls, and their tags and communicators."));
-  }
-
-  const Standings& standings_;
-  std::map<int, std::set<int>> senders_to_;
-  std::map<int, std::vector<int>> waits_for_;
-  std::map<std::tuple<Key, Count, std::string>, int> collectives_;
-  std::set<int> blamed_;
-  std::map<Evidence, std::multimap<Count, std::string>> findings_;
-};
 
 }  // namespace
 
-std::string verdict_on(const Standings& standings) { return Judge(standings).verdict(); }
+std::string verdict_on(const JobView& job, const Circumstances& circumstances) {
+  Findings findings(job, circumstances);
+  std::vector<int> moving;
+  for (const auto& [rank, state] : job.states) {
+    judge_rank(findings, state);
+    if (state.is_moving) moving.push_back(rank);
+  }
+  if (circumstances.ran_out_of_memory)
+    findings.note(Evidence::memory, "this host ran out of memory.");
+  judge_messages(findings);
+  judge_collectives(findings);
+  findings.find_circle();
+  if (circumstances.has_ended) return findings.lines();
+  if (moving.size() == job.states.size()) return "the job is moving, and looks healthy.\n";
+  if (!moving.empty())
+    return text("the job is moving on ", named_ranks(moving), ".\n", findings.lines());
+  return findings.is_empty() ? what_is_not_known(job.states) : findings.lines();
+}
 
 }  // namespace sluice::hang

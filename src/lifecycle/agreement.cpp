@@ -7,10 +7,9 @@
 #include "comm/channels.hpp"
 #include "datatype/size.hpp"
 #include "diagnostics/check.hpp"
-#include "diagnostics/crash.hpp"
-#include "diagnostics/high_water.hpp"
+#include "diagnostics/explaining.hpp"
 #include "diagnostics/report.hpp"
-#include "diagnostics/sighting.hpp"
+#include "diagnostics/tracker.hpp"
 #include "file/late_writes.hpp"
 #include "file/pointer_guard.hpp"
 #include "gpu/policy.hpp"
@@ -84,7 +83,6 @@ void prepare_process(MPI_Comm comm) {
   settle_log_file();
   BasicSizes::learn();
   gpu::choose_policy(comm);
-  note_main_thread();
   start_explaining();
 }
 
@@ -112,7 +110,7 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_
                      terms.first_rank_that_unwraps != kHuge},
       Channel::Handlers{rma::Window::hear, file::hear_of_writes, file::PointerGuard::hear});
   add_channel(channel, terms.limits, is_world);
-  high_water::set_limit(limits.shared_limit);
+  tracker::set_limit(limits.shared_limit);
   return channel;
 }
 
@@ -147,6 +145,7 @@ void await_first_contact(MPI_Request& request) {
 }
 
 std::shared_ptr<Channel> open_world_channel() {
+  tracker::note_world();
   return open_channel(duplicate(MPI_COMM_WORLD), Lifetime::world, true);
 }
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "comm/channels.hpp"
-#include "diagnostics/crash.hpp"
+#include "diagnostics/explaining.hpp"
 #include "lifecycle/agreement.hpp"
 #include "lifecycle/communicators.hpp"
 #include "lifecycle/shutdown.hpp"

@@ -1,6 +1,5 @@
 #include "log/backtrace.hpp"
 
-#include <cxxabi.h>
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
@@ -22,6 +21,7 @@
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
 #include "log/python.hpp"
+#include "log/symbols.hpp"
 
 // libunwind's names are macros for ones that carry the architecture.
 #define SLUICE_QUOTE(name) #name
@@ -67,37 +67,39 @@ struct Unwinder {
 
 const Unwinder& unwinder() { return immortal<Unwinder>(); }
 
-std::string demangled(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> name(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return name ? name.get() : symbol;
-}
-
 const std::string& program_file() {
   static const auto* const file = new std::string(real_path("/proc/self/exe"));
   return *file;
 }
 
-bool is_go_between(const std::string& path) {
-  const char* const preloaded = std::getenv("LD_PRELOAD");
+bool is_binding(const std::string& path) {
   const std::string_view name = name_of(path);
-  return (path != program_file() && preloaded != nullptr &&
-          std::string_view(preloaded).find(name) != std::string_view::npos) ||
-         path.find("/mpi4py/") != std::string::npos ||
+  return path.find("/mpi4py/") != std::string::npos ||
          path.find("/sluice_mpi4py/") != std::string::npos || name.starts_with("libffi.") ||
          name.starts_with("_ctypes.") || name.starts_with("_cffi_backend.");
 }
 
-Frame::Owner owner_of(const Dl_info& place, const std::string& path) {
+bool is_go_between(const std::string& path) {
+  const char* const preloaded = std::getenv("LD_PRELOAD");
+  return is_binding(path) ||
+         (path != program_file() && preloaded != nullptr &&
+          std::string_view(preloaded).find(name_of(path)) != std::string_view::npos);
+}
+
+// This takes in the Fortran bindings: libmpifort, libmpichfort, libmpi_mpifh and the like.
+bool is_mpi(const std::string& path) {
+  return std::ranges::any_of(
+      std::array{"libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx"},
+      [&](const char* prefix) { return name_of(path).starts_with(prefix); });
+}
+
+// The libraries that the front loads lie in one folder.
+Frame::Owner owner_of(const std::string& path) {
   Dl_info own{};
-  dladdr(reinterpret_cast<void*>(&demangled), &own);
-  const std::string_view file = name_of(path);
-  if (place.dli_fbase == own.dli_fbase || file == "libsluice.so") return Frame::Owner::sluice;
-  // This takes in the Fortran bindings: libmpifort, libmpichfort, libmpi_mpifh and the like.
-  for (const char* prefix : {"libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx"}) {
-    if (file.starts_with(prefix)) return Frame::Owner::mpi;
-  }
+  dladdr(reinterpret_cast<void*>(&is_mpi), &own);
+  const bool is_beside_this = path != program_file() && folder_of(path) == folder_of(own.dli_fname);
+  if (is_beside_this || name_of(path) == "libsluice.so") return Frame::Owner::sluice;
+  if (is_mpi(path)) return Frame::Owner::mpi;
   return is_go_between(path) ? Frame::Owner::go_between : Frame::Owner::program;
 }
 
@@ -109,7 +111,7 @@ std::optional<Frame> frame_at(Count address, const std::string& symbol = "") {
   const std::string path = map.l_name[0] != '\0' ? map.l_name : program_file();
   return Frame{{demangled(symbol.empty() && place.dli_sname != nullptr ? place.dli_sname : symbol),
                 path, address - static_cast<Count>(map.l_addr)},
-               owner_of(place, path)};
+               owner_of(path)};
 }
 
 // Inside an interrupted frame lies one of the kernel's, its rt_sigframe, with the saved registers.
@@ -265,6 +267,10 @@ Stack own_stack() {
 }
 
 void prepare_unwinder() { unwinder(); }
+
+bool is_mpi_or_binding(const std::string& path) {
+  return is_mpi(path) || is_binding(path) || name_of(path) == "libsluice.so";
+}
 
 std::vector<Site> callers_on(const Stack& stack) {
   std::vector<Site> callers;

@@ -40,6 +40,9 @@ Stack own_stack();
 // Loads the unwinder now, for a caller that must not wait for the loader later.
 void prepare_unwinder();
 
+// Whether a call from this file was made for the program elsewhere.
+bool is_mpi_or_binding(const std::string& path);
+
 // The program's frames outside its MPI call, or all that are its own if it is in none.
 std::vector<Site> callers_on(const Stack& stack);
 

@@ -8,24 +8,18 @@
 #include <cstdlib>
 
 #include "base/files.hpp"
+#include "base/record.hpp"
 #include "base/text.hpp"
 
 namespace sluice {
 namespace {
 
-std::atomic<int> own_rank = -1;
-std::atomic<int> world_size = 0;
-std::atomic<Key> world_key = 0;
-
-// Slurm, PBS, LSF, Flux, Cobalt and Grid Engine.
 std::string job_name() {
-  for (const char* variable :
-       {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "COBALT_JOBID", "JOB_ID"}) {
-    const char* const name = std::getenv(variable);
-    if (name != nullptr && *name != '\0') return name;
-  }
-  return hexadecimal(job_key() & 0xffffffff).substr(2);
+  const std::string name = batch_job();
+  return !name.empty() ? name : hexadecimal(job_key() & 0xffffffff).substr(2);
 }
+
+bool has_rank() { return std::atomic_ref(own_record->rank) > 0; }
 
 std::string filled(std::string_view path, const std::string& rank) {
   std::string result;
@@ -43,18 +37,30 @@ std::string filled(std::string_view path, const std::string& rank) {
 
 }  // namespace
 
-void set_own_rank(int rank) { own_rank = rank; }
+void set_own_rank(int rank) { std::atomic_ref(own_record->rank).store(rank + 1); }
 
 void set_job(Key key, int ranks) {
-  world_key = key;
-  world_size = ranks;
+  std::atomic_ref(own_record->job).store(key);
+  std::atomic_ref(own_record->ranks).store(ranks);
 }
 
-int rank_in_world() { return std::max(own_rank.load(), 0); }
+int rank_in_world() { return std::max(std::atomic_ref(own_record->rank) - 1, 0); }
 
-int ranks_in_world() { return world_size; }
+int ranks_in_world() { return std::atomic_ref(own_record->ranks); }
 
-Key job_key() { return world_size > 0 ? world_key.load() : mix(getuid(), getppid()); }
+Key job_key() {
+  return ranks_in_world() > 0 ? std::atomic_ref(own_record->job).load() : mix(getuid(), getppid());
+}
+
+// Slurm, PBS, LSF, Flux, Cobalt and Grid Engine.
+std::string batch_job() {
+  for (const char* variable :
+       {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "COBALT_JOBID", "JOB_ID"}) {
+    const char* const name = std::getenv(variable);
+    if (name != nullptr && *name != '\0') return name;
+  }
+  return "";
+}
 
 std::string host_name() {
   std::array<char, 256> host{};
@@ -63,12 +69,12 @@ std::string host_name() {
 }
 
 std::string own_name() {
-  return text(own_rank >= 0 ? text("rank ", own_rank.load()) : text("pid ", getpid()), " on ",
+  return text(has_rank() ? text("rank ", rank_in_world()) : text("pid ", getpid()), " on ",
               host_name());
 }
 
 std::string with_fields(std::string_view path) {
-  return filled(path, own_rank >= 0 ? text(own_rank.load()) : text("pid", getpid()));
+  return filled(path, has_rank() ? text(rank_in_world()) : text("pid", getpid()));
 }
 
 std::string anchored(const std::string& path) {

@@ -22,6 +22,9 @@ int ranks_in_world();
 // Until then, and with sessions alone, it is common to the children of one launcher's daemon.
 Key job_key();
 
+// The batch system's name for the job. Empty if there is none.
+std::string batch_job();
+
 std::string host_name();
 
 // "rank 3 on HOST", or "pid 1234 on HOST" where there is no world.

@@ -8,7 +8,6 @@
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
 #include "log/backtrace.hpp"
-#include "log/meter.hpp"
 #include "log/say.hpp"
 #include "settings/settings.hpp"
 
@@ -26,7 +25,6 @@ struct SharedTally {
 
 void log_split(std::string_view call, Count bytes, Count limit) {
   if (settings().log) log_line(text(call, ": split ", bytes, " bytes at a limit of ", limit));
-  Meter::expect(bytes);
   tally(call, {.split = 1, .largest = bytes});
 }
 

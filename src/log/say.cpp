@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <chrono>
 #include <cstring>
 #include <mutex>
 #include <unordered_set>
@@ -14,7 +13,7 @@
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
 #include "log/backtrace.hpp"
-#include "log/floor.hpp"
+#include "log/speaker.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice {
@@ -23,7 +22,6 @@ namespace {
 constexpr int kMostExplanations = 10;
 
 std::atomic<Count> explanations = 0;
-std::atomic<std::chrono::steady_clock::time_point> last_explanation{};
 
 struct SeenTopics {
   std::mutex mutex;
@@ -45,11 +43,15 @@ bool append_to_log_file(std::string_view lines) {
   static std::atomic<bool> has_failed = false;
   if (log_file_pattern().empty() || has_failed) return false;
   const std::string path = with_fields(log_file_pattern());
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  // Another user may have put a link at the name. Those such as /dev/stderr are the system's own.
+  const int links = folder_of(path) == "/dev" || folder_of(path) == "/dev/fd" ? 0 : O_NOFOLLOW;
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | links, 0666);
   const bool is_written = file >= 0 && print_to(file, lines);
   if (!is_written && !has_failed.exchange(true)) {
-    print_to(STDERR_FILENO, with_origin(text("cannot write to ", path, ": ", std::strerror(errno),
-                                             ". Give SLUICE_LOG_FILE another path.")));
+    print_to(STDERR_FILENO,
+             with_origin(text("cannot write to ", path, ": ",
+                              errno == ELOOP ? "it is a symbolic link" : std::strerror(errno),
+                              ". Give SLUICE_LOG_FILE another path.")));
   }
   if (file >= 0) close(file);
   return is_written;
@@ -82,7 +84,7 @@ void settle_log_file() { log_file_pattern(); }
 
 void warn_once(const char* topic, const std::string& warning) {
   const Key key = mix_text(0, topic);
-  if (immortal<SeenTopics>().add(key) && take_floor(key)) say(warning);
+  if (immortal<SeenTopics>().add(key) && elect_speaker(key)) say(warning);
 }
 
 void say_once(std::string_view call, std::string_view topic, std::string_view message,
@@ -91,7 +93,7 @@ void say_once(std::string_view call, std::string_view topic, std::string_view me
   const Key key = mix_text(0, text(call, topic, site.place()).c_str());
   if (detail == Detail::backtrace) note_explanation();
   if (!immortal<SeenTopics>().add(key)) return;
-  if (const Speaking speaking; take_floor(key)) {
+  if (const Speaking speaking; elect_speaker(key)) {
     detail == Detail::backtrace ? explain(call, message)
                                 : say(text(call, ": ", message, "\n  from ", site.spelt()));
   }
@@ -106,10 +108,11 @@ void explain(std::string_view call, std::string_view explanation) {
            number == kMostExplanations ? "This rank explains no further errors." : ""));
 }
 
-void note_explanation() { last_explanation = std::chrono::steady_clock::now(); }
+void note_explanation() { std::atomic_ref(own_record->last_explanation).store(milliseconds_now()); }
 
-bool has_just_explained() {
-  return std::chrono::steady_clock::now() < last_explanation.load() + std::chrono::seconds(5);
+bool has_just_explained(const RankRecord& record) {
+  constexpr Count kLately = 5000;
+  return record.last_explanation != 0 && record.last_explanation > milliseconds_now() - kLately;
 }
 
 }  // namespace sluice

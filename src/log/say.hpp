@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/key.hpp"
+#include "base/record.hpp"
 #include "log/job.hpp"
 #include "log/log.hpp"
 
@@ -43,6 +44,6 @@ void explain(std::string_view call, std::string_view explanation);
 
 // A rank that ends right after Sluice has said why has nothing to add.
 void note_explanation();
-bool has_just_explained();
+bool has_just_explained(const RankRecord& record);
 
 }  // namespace sluice

@@ -1,7 +1,6 @@
 #include "log/site.hpp"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <map>
@@ -9,6 +8,7 @@
 
 #include "base/lifetime.hpp"
 #include "base/text.hpp"
+#include "log/symbols.hpp"
 
 #if __has_include(<elfutils/libdw.h>)
 #include <elfutils/libdw.h>
@@ -53,7 +53,7 @@ class LineTables {
   Dwarf* tables_of(const std::string& file) {
     const auto [entry, is_new] = by_file_.try_emplace(file);
     if (!is_new) return entry->second;
-    const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+    const int descriptor = open_regular_file(file);
     if (descriptor < 0) return nullptr;
     entry->second = dwarf_begin(descriptor, DWARF_C_READ);
     if (entry->second == nullptr) close(descriptor);

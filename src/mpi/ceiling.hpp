@@ -3,12 +3,19 @@
 
 #include <string>
 
-#include "base/network.hpp"
 #include "settings/limits.hpp"
 
 namespace sluice {
 
-// The one that the MPI had open when it had started.
+struct Network {
+  Count ceiling = kHuge;  // The longest message that it carries.
+  std::string name;       // As in "libfabric's provider psm3".
+
+  [[nodiscard]] bool is_known() const { return !name.empty(); }
+};
+
+// Only Open MPI's libfabric transport passes on a message of any length whole, so only there is a
+// network known. Ask after Init.
 const Network& network();
 
 // Of one of the agreed limits: "the default", a setting, or whose ceiling it is.

@@ -70,7 +70,6 @@ Task Incoming::complete(MPI_Status& status) {
   listener.reset();
   const Count length = head + (has_tail ? offer->descriptor.bytes : 0);
   if (has_tail) {
-    Meter::expect(length);
     Meter::count(head);
     const Count end = failure ? head : room_.size();
     co_await offer->receive(slice(room_, head, end), unsent_);

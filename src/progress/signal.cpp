@@ -25,8 +25,6 @@ bool Suspension::resume_ready() {
   const bool has_any = !ready.empty();
   while (Suspension* const next = ready.front()) {
     next->unlink();
-    const auto meter = std::move(next->meter_);
-    const Meter::Scope scope(meter.get());
     next->task_.resume();
   }
   return has_any;

@@ -25,13 +25,11 @@ class Suspension : public Link {
  protected:
   void suspend(std::coroutine_handle<> task, auto& list) {
     task_ = task;
-    meter_ = Meter::current();
     list.push_back(*this);
   }
 
  private:
   std::coroutine_handle<> task_;
-  std::shared_ptr<Meter> meter_;
 };
 
 // `while (!condition) co_await signal.next();` costs nothing until the signal is raised.

@@ -10,6 +10,10 @@ bool nothing_is_tracked(const auto& call) {
   if (tracked_count.load(std::memory_order_relaxed) == 0) return true;
   if constexpr (requires { requires std::is_same_v<decltype(call.handle), MPI_Request*>; }) {
     return call.handle != nullptr && tracked_like(*call.handle) == 0;
+  } else if constexpr (requires { call.handles; }) {
+    return call.handles != nullptr &&
+           std::all_of(call.handles, call.handles + std::max(call.length, 0),
+                       [](MPI_Request handle) { return tracked_like(handle) == 0; });
   }
   return false;
 }

@@ -45,7 +45,8 @@ std::string expectation(std::string_view name, std::string_view type) {
     return text("a size of ", kSmallestSize, " bytes or more, for example ", name,
                 "=64MiB (or 65536, 64k, 1.5GB)");
   }
-  if (type == "duration") return text("a time above zero, for example ", name, "=60s");
+  if (type == "duration")
+    return text("a time above zero, for example ", name, "=60s (or 1h30m, 00:10:00)");
   if (type == "report") {
     return text("summary or a path that ends in .json, for example ", name, "=report.json");
   }

@@ -1,7 +1,8 @@
-// The commands that look at the ranks of a running job.
+// The commands that read the ranks' records.
 //
-//   sluice-tool where ask     prints a line for each of the user's ranks on this host
-//   sluice-tool where merge   reads such lines, and prints where each job stands
+//   sluice-tool where ask [--job=ID] [--pid=PID]   prints a line for each rank on this host
+//   sluice-tool where merge                        reads such lines, and prints where each job
+//   stands sluice-tool watch PID                          see tool/watch.hpp
 #pragma once
 
 #include <span>

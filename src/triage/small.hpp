@@ -37,23 +37,16 @@ bool may_need_staging(const Call<Args>& call) {
 
 namespace sluice {
 
-template <class Args>
-inline constexpr Track kTrackOf = kIsOneOf<Args, args::Recv, args::ReduceLocal> ||
-                                  requires(Args call) {
-  call.file;
-}
-? Track::other : Track::sent;
-
 // These two are for calls that have passed the tripwire, and so have no GPU to mind.
 // The quick half of is_small(): one table look-up, with no call and no arithmetic on the count.
 template <class Args>
 bool is_plainly_small(const Args& call) {
-  return BasicSizes::is_below_bound(kTrackOf<Args>, call.count, call.type);
+  return BasicSizes::is_below_bound(call.count, call.type);
 }
 
 template <class Args>
 bool is_small(const Args& call) {
-  return weight(call) < BasicSizes::fast_bound(kTrackOf<Args>);
+  return weight(call) < BasicSizes::fast_bound();
 }
 
 template <class Args>

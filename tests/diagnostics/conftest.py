@@ -15,6 +15,7 @@ def run(mpi, request):
         cases = "".join(f"{rank}) {command};; " for rank, command in (only or {}).items())
         script = f'case ${{PMI_RANK:-$OMPI_COMM_WORLD_RANK}} in {cases}esac; exec "$@"'
         options.setdefault("timeout", 60)
+        options["env"] = getattr(request.module, "SETTINGS", {}) | options.get("env", {})
         return mpi.run(["sh", "-c", script, "sh", program, scenario], ranks, **options)
 
     return run

@@ -82,10 +82,17 @@ char* device_buffer() {
 }
 
 [[gnu::noinline]] void fill_on_host(int /*rank*/) {
-  static_cast<volatile char*>(device_buffer())[8] = 1;
+  char* const buffer = device_buffer();
+  MPI_Bcast(sound, 1, MPI_INT, 0, MPI_COMM_WORLD);  // Sluice notices the driver in a call.
+  static_cast<volatile char*>(buffer)[8] = 1;
 }
 
 void device_in_mpi(int /*rank*/) { add_up(device_buffer()); }
+
+void send_device(int /*rank*/) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Isend(device_buffer(), sizeof sound, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+}
 
 void pack_external_device(int /*rank*/) {
   int packed = 0;
@@ -158,6 +165,7 @@ int main(int /*argc*/, char** argv) {
                                 {"in_loader", overrun_in_loader},
                                 {"fill_on_host", fill_on_host},
                                 {"device_in_mpi", device_in_mpi},
+                                {"send_device", send_device},
                                 {"pack_device", pack_device},
                                 {"pack_external_device", pack_external_device},
                                 {"wrapped_stride", wrapped_stride},

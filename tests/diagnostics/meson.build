@@ -5,6 +5,7 @@ static_library(
   'crashes.cpp',
   'endings.cpp',
   'hangs.cpp',
+  'seeded.cpp',
   cpp_args: mpis[0]['compile_args'],
   build_by_default: false,
 )

@@ -5,6 +5,7 @@ import pytest
 from harness import SEGFAULT
 
 PROGRAM, RANKS = "crashes.cpp", 1
+SETTINGS = {"SLUICE_EXPLAIN_CRASHES": "on"}
 PAGE = 1 << 16
 
 
@@ -15,7 +16,7 @@ def _without_sanitizers(build):
 
 
 def explanation(result):
-    result.check_failure("(?i)segmentation fault")
+    result.without_sluice.check_failure(SEGFAULT)
     assert result.stderr.count("sluice: rank 0 on") == 1, result
     return "\n".join(result.sluice_lines)
 
@@ -24,7 +25,7 @@ def check_overrun(result):
     said = explanation(result)
     buffer = result.stdout.split()[0]
     assert re.search(r"segmentation fault at address 0x\w+ inside MPI_Reduce_local\n", said), said
-    assert f"recvbuf={buffer}, count=16384, type=<8 bytes>)" in said
+    assert f"recvbuf={buffer}\n" in said
     offset = re.search(r"(\d+) bytes after the start of recvbuf, .* make 131072 bytes", said)
     assert PAGE <= int(offset[1]) < 2 * PAGE
     assert re.search(r"#\d+ solver::add_up\(char\*\) \(", said)
@@ -85,13 +86,13 @@ def test_a_stride_that_wrapped_is_named_once_it_has_failed(run):
 def test_a_call_without_buffers_points_to_the_last_one_with_some(run):
     said = explanation(run("bad_wait"))
     assert "at address 0x8 inside MPI_Wait\n" in said
-    assert "last call with buffers: MPI_Irecv(buf=0x" in said
+    assert "this thread's last MPI_Irecv: buf=0x" in said
 
 
 @pytest.mark.parametrize(
-    ("scenario", "env"), [("own_code", {}), ("overrun", {"SLUICE_EXPLAIN_CRASHES": "off"})]
+    ("scenario", "env"), [("own_code", {}), ("overrun", {"SLUICE_EXPLAIN_CRASHES": ""})]
 )
-def test_other_faults_and_the_switch_leave_it_silent(run, scenario, env):
+def test_other_faults_and_the_default_leave_it_silent(run, scenario, env):
     assert run(scenario, env=env).check_failure(SEGFAULT).sluice_lines == []
 
 
@@ -124,6 +125,6 @@ def test_pythons_faulthandler_runs_too(mpi, order):
     has_mpi4py = mpi.family == "openmpi" if mpi.suffix else not mpi.standard_abi
     if not has_mpi4py or not mpi.python.exists():
         pytest.skip("this MPI has no mpi4py")
-    result = mpi.run([mpi.python, "-c", SCRIPT, order], 1)
-    assert re.search(r"inside MPI_Reduce_local(_c)?\n.*sendbuf=0x1000,", explanation(result))
+    result = mpi.run([mpi.python, "-c", SCRIPT, order], 1, env=SETTINGS)
+    assert re.search(r"inside MPI_Reduce_local(_c)?\n.*sendbuf=0x1000 ", explanation(result))
     assert re.search(r"Fatal Python error: Segmentation fault[\s\S]* in add_up", result.stderr)

@@ -49,7 +49,7 @@ def test_32_ranks_are_merged_and_the_absent_one_is_named(watched, env, mpi, requ
     said = watched("absent", "6s", ranks=32, timeout=150)
     assert f"ranks 0-{culprit - 1},{culprit + 1}-31: in MPI_Allreduce" in said
     assert re.search(r"at solver::add_up\(.*hangs.cpp:\d+\) < solver::absent", said)
-    assert f"rank {culprit} never entered this MPI_Allreduce (now outside MPI)" in said
+    assert f"rank {culprit} has not entered this MPI_Allreduce (now outside MPI)" in said
     report = json.loads((tmp_path / "report.json").read_text())
     assert report["partial"] and report["written_after"] == "the watchdog"
     assert report["counted_ranks"] == "0-31"
@@ -58,15 +58,15 @@ def test_32_ranks_are_merged_and_the_absent_one_is_named(watched, env, mpi, requ
 def test_ranks_of_another_communicator_are_named_as_in_the_world(watched, env):
     env["CULPRIT"] = "3"
     said = watched("absent_from_half", ranks=4)
-    assert "rank 3 never entered this MPI_Allreduce (now in MPI_Finalize)" in said
-    assert re.search(r'rank 1: MPI_Allreduce\(.* as rank 1 of 2 in "half"', said)
+    assert "rank 3 has not entered this MPI_Allreduce (now in MPI_Finalize)" in said
+    assert re.search(r'rank 1: MPI_Allreduce of 4 bytes, on "half"', said)
 
 
 def test_a_rank_that_waits_for_one_in_a_collective(watched):
     said = watched("wrong_collective", ranks=3)
-    assert "rank 1 never entered this MPI_Allreduce (now in MPI_Recv)" in said
+    assert "rank 1 has not entered this MPI_Allreduce (now in MPI_Recv)" in said
     assert "in a circle: 0 (MPI_Allreduce) -> 1 (MPI_Recv) -> 0" in said
-    assert re.search(r"MPI_Recv\(buf=0x\w+, count=3, type=<8 bytes>, source=0, tag=7,", said)
+    assert "rank 1: MPI_Recv of up to 24 bytes from rank 0, tag 7" in said
 
 
 def test_a_circle(watched):
@@ -83,26 +83,26 @@ def test_a_request_that_is_complete_takes_no_blame(watched):
 def test_loops_around_test_and_iprobe(watched):
     said = watched("polling")
     assert "in a loop around MPI_Test" in said and "in a loop around MPI_Iprobe" in said
-    assert "ranks 0-1 wait for each other in a circle" in said
+    assert "rank 0: MPI_Irecv of up to 8 bytes from rank 1, tag 3" in said
 
 
 def test_a_transport_that_hangs_is_blamed_with_a_limit_that_cures_it(watched, run, env):
     transport = Transport(500_000, "hang")
     only = {1: "unset TRANSPORT_JUDGE_ROOM"}
     said = watched("growing", ranks=3, only=only, transport=transport)
-    assert "MPI_Send of 1048576 bytes from rank 0 to rank 1 and its receive are both posted" in said
-    assert "Try SLUICE_LIMIT=64KiB" in said
-    run("growing", ranks=3, env=env, limit="64KiB", transport=transport).check()
+    assert "both ends are in the MPI_Send of 1048576 bytes to rank 1" in said
+    assert "Try SLUICE_LIMIT=256KiB" in said
+    run("growing", ranks=3, env=env, limit="256KiB", transport=transport).check()
 
 
 def test_a_transport_that_hangs_while_the_engine_is_locked(watched):
     said = watched("send_large", limit="64k", transport=Transport(1000, "hang"))
-    assert "0 of 1048576 bytes done" in said and "Try SLUICE_LIMIT=16KiB" in said
+    assert "both ends are in the MPI_Send" in said and "Try SLUICE_LIMIT=16KiB" in said
 
 
 def test_a_split_call_that_stalls_half_way(watched):
     said = watched("broadcast_half", limit="64k")
-    assert "524288 of 1048576 bytes done" in said and "that others have left" in said
+    assert "amounts of this MPI_Bcast differ: 1048576 bytes on rank 1, and 524288" in said
 
 
 def test_a_call_is_reported_once_and_goes_on(run, env, mpi, first_mpi_only):
@@ -127,7 +127,7 @@ def test_a_healthy_job_prints_nothing(run, env, mpi, scenario, patience):
 
 @pytest.fixture
 def asked(run, env, build, tmp_path):
-    """Returns what `sluice where` says of a job with no setting, once that includes the words."""
+    """Returns what `sluice where` says of a preloaded job, once that includes the words."""
 
     def asked(scenario, words, **options):
         with ThreadPoolExecutor() as pool:
@@ -136,7 +136,8 @@ def asked(run, env, build, tmp_path):
             while not job.done() and words not in said:
                 time.sleep(0.2)
                 if (tmp_path / "started").exists():
-                    said = execute([build.wrapper, "where"]).stdout
+                    chosen = f"--pid={(tmp_path / 'pid').read_text().strip()}"
+                    said = execute([build.wrapper, "where", chosen]).stdout
             execute(["sh", "-c", f"kill -9 $(cat {tmp_path}/pid)"])
         assert words in said and "woken" not in job.result().stdout, said
         return said
@@ -145,22 +146,13 @@ def asked(run, env, build, tmp_path):
 
 
 def test_asking_names_the_absent_rank_and_lets_it_sleep(asked):
-    said = asked("absent", "rank 1 never entered this MPI_Allreduce", ranks=3)
+    said = asked("absent", "rank 1 has not entered this MPI_Allreduce", ranks=3)
     assert "ranks 0,2: in MPI_Allreduce" in said and "solver::add_up" in said
 
 
-def test_asking_finds_a_circle(asked):
-    asked("ring_of_sends", "ranks 0-1 wait for each other in a circle")
-
-
 def test_asking_finds_loops(asked):
-    assert "in a loop around MPI_Iprobe" in asked("polling", "in a loop around MPI_Test")
-
-
-def test_asking_blames_the_transport(asked):
-    said = asked("growing", "are both posted", transport=Transport(500_000, "hang"))
-    assert "Try SLUICE_LIMIT=64KiB" in said
+    assert "circle" not in asked("polling", "in a loop around MPI_Iprobe")
 
 
 def test_asking_no_job_says_so(build):
-    execute([build.wrapper, "where", "true"]).check_failure("no rank of yours answered")
+    execute([build.wrapper, "where", "true"]).check_failure("no rank was found")

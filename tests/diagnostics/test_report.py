@@ -162,3 +162,12 @@ def test_one_rank_says_that_another_runs_without_sluice(run):
     result = run("small", {2: "unset LD_PRELOAD"}, env={"SLUICE_START_TIMEOUT": "1s"})
     result.check_failure("some ranks run without Sluice")
     assert result.stderr.count("some ranks run without Sluice") == 1, result
+
+
+def test_the_log_is_not_written_through_a_link(run, tmp_path, first_mpi_only):
+    target, link = tmp_path / "results", tmp_path / "log"
+    target.write_text("precious")
+    link.symlink_to(target)
+    result = run("large", limit="4k", env={"SLUICE_LOG": "on", "SLUICE_LOG_FILE": str(link)})
+    assert f"cannot write to {link}: it is a symbolic link" in result.check().stderr
+    assert target.read_text() == "precious" and "MPI_Bcast: split" in result.stderr

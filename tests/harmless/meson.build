@@ -6,6 +6,7 @@ static_library(
   'legal_displacements.c',
   'no_threads.c',
   'ordinary.c',
+  'quiet.c',
   'split.c',
   c_args: mpis[0]['compile_args'],
   build_by_default: false,

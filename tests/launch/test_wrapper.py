@@ -67,7 +67,11 @@ def test_other_variables_are_left_alone(sluice):
     bare = variables(execute(["sh", "-c", "env"], env=own).stdout)
     changed = dict(environment(sluice, **own).items() - bare.items())
     del changed["HARNESS_JOB"], changed["XDG_CONFIG_HOME"]  # The harness gives each its own.
-    assert set(changed) - {"_SLUICE_UNATTACHED"} == {"LD_PRELOAD", "PYTHONPATH", "ASAN_OPTIONS"}
+    assert set(changed) - {"_SLUICE_UNATTACHED", "_SLUICE_RECORDS"} == {
+        "LD_PRELOAD",
+        "PYTHONPATH",
+        "ASAN_OPTIONS",
+    }
 
 
 def test_preload_order(sluice, build, mpi):

@@ -120,7 +120,7 @@ def test_the_doctor_names_the_provider(open_mpi_4):
     assert line in execute(command, env=env).stdout
 
 
-def test_each_mpi_that_has_libfabric_shows_its_provider(mpi):
+def test_only_open_mpi_asks_for_its_provider(mpi):
     if not mpi.suffix and not (mpi.prefix / "lib/libfabric.so.1").exists():
         pytest.skip("this MPI has no libfabric")
     if mpi.suffix == ".mpich":
@@ -130,7 +130,8 @@ def test_each_mpi_that_has_libfabric_shows_its_provider(mpi):
         env["FI_PROVIDER_PATH"] = str(mpi.prefix / "lib")
     env |= {"SLUICE_LOG": "on", "CEILING": "1000"}
     result = mpi.run([mpi.compile(HERE / "ceiling.c"), "send"], env=env).check()
-    assert lines_with(result, "from the default; libfabric's provider tcp", "no ceiling"), result
+    named = lines_with(result, "from the default; libfabric's provider tcp", "no ceiling")
+    assert bool(named) == (mpi.family == "openmpi"), result
 
 
 @pytest.mark.big

@@ -1,7 +1,7 @@
 executable(
   'unit_tests',
   'layout.cpp',
-  'network_abi.cpp',
+  'libfabric.cpp',
   'settings.cpp',
   'tree.cpp',
   'wrapped.cpp',
