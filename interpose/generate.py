@@ -116,9 +116,11 @@ def entry(number: int, function: Function) -> Iterator[str]:
     tests = ["!has_negative"] * any(param.is_natural for param in family.params)
     tests += [f"passes_tripwire<{choice}>"] * (not family.is_local) + [fast]
     checks = [f"real::{name}"] * function.optional + [f"{test}(call)" for test in tests]
-    # A local call is recorded only off the fast path, for the sake of its buffers.
+    # A local call is recorded only off the fast path, for the sake of its buffers and sizes.
     is_recorded = not family.is_local
-    needs_record = is_recorded or function.has_buffers
+    has_sizes = any(param.is_natural or param.kind.engine == "Count" for param in family.params)
+    has_sizes |= any(param.kind.engine == "IntArray" for param in family.params)
+    needs_record = is_recorded or function.has_buffers or has_sizes
     is_plain = " && ".join(checks) if has_fast_path and needs_record else "false"
     site = "__builtin_return_address(0)"
     params = ", ".join(filter(None, [function.signature, "const void* return_address"]))

@@ -37,6 +37,7 @@ core = static_library(
   'base/record_file.cpp',
   'datatype/layout.cpp',
   'log/backtrace.cpp',
+  'log/forecast.cpp',
   'log/job.cpp',
   'log/log.cpp',
   'log/python.cpp',

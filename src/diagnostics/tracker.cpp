@@ -107,14 +107,16 @@ MPI_Request handle_of(const RequestRecord& request) {
   return handle;
 }
 
+// A report lists every call site, those of small calls too.
+bool sees_all() { return own_record->follows_all != 0 || is_tallying(); }
+
 }  // namespace
 
 void set_limit(Count limit) {
   const std::lock_guard guard(tables_mutex);
   own_record->limit = std::min(own_record->limit, limit);
-  // A report lists the size of every call site, small ones too.
-  const bool sees_all = own_record->follows_all != 0 || is_tallying();
-  BasicSizes::set_fast_bound(sees_all ? 0 : std::min<Count>(threshold, kFollowedSize));
+  if (sluice_thread.own != nullptr) sluice_thread.own->takes_fast_path = sees_all() ? 0 : 1;
+  BasicSizes::set_fast_bound(sees_all() ? 0 : std::min<Count>(threshold, kFollowedSize));
 }
 
 void note_world() {
@@ -129,7 +131,7 @@ ThreadRecord* TrackedCall::take_thread() {
   if (sluice_thread.current == &inner_calls) return nullptr;
   if (sluice_thread.own == nullptr) {
     sluice_thread.own = new_thread_record();
-    sluice_thread.own->takes_fast_path = own_record->follows_all != 0 ? 0 : 1;
+    sluice_thread.own->takes_fast_path = sees_all() ? 0 : 1;
   }
   sluice_thread.current = &inner_calls;
   return sluice_thread.own;
@@ -193,7 +195,7 @@ void TrackedCall::begin() {
     const bool ends_epoch = type.role == Role::window_sync || type.name == "MPI_Win_fence";
     if (scope != nullptr && ends_epoch) {
       details.bytes = details.weight = std::exchange(scope->unflushed, 0);
-      thread_->takes_fast_path = own_record->follows_all != 0 ? 0 : 1;
+      thread_->takes_fast_path = sees_all() ? 0 : 1;
     }
     thread_->details = details;
     thread_->set_call(number_ | ThreadRecord::kInside | ThreadRecord::kHasDetails);

@@ -10,6 +10,7 @@
 
 #include "base/link.hpp"
 #include "call_table.hpp"
+#include "diagnostics/integers.hpp"
 #include "log/log.hpp"
 #include "triage/decision.hpp"
 #include "triage/small.hpp"
@@ -109,7 +110,8 @@ class TrackedCall : Immovable {
     if (thread_ == nullptr) return;
     note_envelope(arguments_.envelope, call, return_address);
     arguments_.is_always_followed = kIsAlwaysFollowed<Args>;
-    read_sizes(call, return_address);
+    read_sizes(call);
+    if (is_tallying()) add_to_report(call, return_address);
     read_requests(call);
     read_scope(call);
     if (own_record->follows_all != 0 || gpu::may_matter()) read_buffers(call);
@@ -125,7 +127,14 @@ class TrackedCall : Immovable {
 
  private:
   template <class Args>
-  void read_sizes(const Call<Args>& call, const void* return_address) {
+  static void add_to_report(const Call<Args>& call, const void* return_address) {
+    Count bytes = 0;
+    if constexpr (requires { weight(call); }) bytes = decide(call, {}, false).bytes;
+    tally_call(call.name, bytes != kHuge ? bytes : 0, IntegerReader::read(call), return_address);
+  }
+
+  template <class Args>
+  void read_sizes(const Call<Args>& call) {
     CallDetails& details = arguments_.details;
     if constexpr (requires { call.room, call.message; }) {
       details.room = bytes_of(call.room, call.type);
@@ -133,10 +142,6 @@ class TrackedCall : Immovable {
       details.room = weight(call);
     } else if constexpr (requires { weight(call); }) {
       details.bytes = details.weight = weight(call);
-      if (is_tallying() && details.weight != kHuge) {
-        const Count bytes = decide(call, {}, false).bytes;
-        if (bytes > 0) tally_size(call.name, bytes, return_address);
-      }
       if constexpr (std::is_same_v<Args, args::Sendrecv>) {
         details.bytes = details.weight = bytes_of(call.sendcount, call.sendtype);
         details.room = bytes_of(call.recvcount, call.recvtype);

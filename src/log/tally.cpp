@@ -27,6 +27,11 @@ std::array<std::string, 4> cells_of(const Totals& totals) {
   return {text(totals.split), text(totals.staged), text(totals.repaired), text(totals.largest)};
 }
 
+std::string rows_left_out(std::size_t rows, std::size_t shown) {
+  if (rows <= shown) return "";
+  return text("and ", rows - shown, " more, which SLUICE_REPORT=FILE.json lists\n");
+}
+
 std::string origin_of_limit(const JobFacts& job) {
   if (job.network.empty()) return "";
   return text("the limit is from ", job.limit_from,
@@ -84,6 +89,7 @@ Totals& Totals::operator+=(const Totals& more) {
   repaired += more.repaired;
   largest = std::max(largest, more.largest);
   largest_seen = std::max(largest_seen, more.largest_seen);
+  integers += more.integers;
   return *this;
 }
 
@@ -115,6 +121,19 @@ std::vector<Tally::Size> Tally::sizes() const {
   return all;
 }
 
+std::vector<Tally::SiteForecast> Tally::forecasts() const {
+  std::vector<SiteForecast> all;
+  for (const auto& [call, sites] : calls_) {
+    for (const auto& [site, totals] : sites) {
+      const auto forecast =
+          totals.repaired > 0 ? Forecast::of_wrapped() : Forecast::of(call, totals.integers);
+      if (forecast) all.push_back({*forecast, &call, &site});
+    }
+  }
+  std::ranges::stable_sort(all, std::greater{}, &Forecast::value);
+  return all;
+}
+
 std::string Tally::table_of_changes() const {
   std::string lines;
   for (const auto& [call, sites] : calls_) {
@@ -137,9 +156,17 @@ std::string Tally::table_of_sizes() const {
     lines += text(std::string(14 - std::min<std::size_t>(bytes.size(), 13), ' '), bytes, " ",
                   *all[i].call, " from ", all[i].site->spelt(), "\n");
   }
-  if (all.size() <= kMostRows) return lines;
-  return text(lines, "and ", all.size() - kMostRows,
-              " more, which SLUICE_REPORT=FILE.json lists\n");
+  return lines + rows_left_out(all.size(), kMostRows);
+}
+
+std::string Tally::table_of_forecasts() const {
+  constexpr std::size_t kMostRows = 10;
+  const std::vector<SiteForecast> all = forecasts();
+  std::string lines = all.empty() ? "" : "the ints that would overflow first in a larger run:\n";
+  for (std::size_t i = 0; i < std::min(all.size(), kMostRows); ++i) {
+    lines += text("  ", *all[i].call, " at ", all[i].site->spelt(), ": ", all[i].spelt(), "\n");
+  }
+  return lines + rows_left_out(all.size(), kMostRows);
 }
 
 std::string Tally::table(const JobFacts& job) const {
@@ -150,7 +177,7 @@ std::string Tally::table(const JobFacts& job) const {
               is_partial ? text("written after ", job.cut_short_by,
                                 ", with the calls of these ranks: ", job.counted_ranks, "\n")
                          : "",
-              origin_of_limit(job), table_of_changes(), table_of_sizes());
+              origin_of_limit(job), table_of_changes(), table_of_sizes(), table_of_forecasts());
 }
 
 std::string Tally::json(const JobFacts& job) const {
@@ -180,6 +207,12 @@ std::string Tally::json(const JobFacts& job) const {
   for (const Size& size : sizes()) {
     lines += text(separator(), "    {\"call\": ", json_string(*size.call), ", ",
                   json_site(*size.site), ", \"largest_bytes\": ", size.bytes, "}");
+  }
+  lines += "],\n  \"forecast\": [";
+  for (const SiteForecast& each : forecasts()) {
+    lines += text(separator(), "    {\"call\": ", json_string(*each.call), ", ",
+                  json_site(*each.site), ", \"quantity\": ", json_string(each.quantity),
+                  ", \"value\": ", each.value, ", \"headroom\": ", each.headroom(), "}");
   }
   return lines + "]\n}\n";
 }

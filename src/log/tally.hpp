@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/count.hpp"
+#include "log/forecast.hpp"
 #include "log/site.hpp"
 
 namespace sluice {
@@ -17,9 +18,10 @@ struct Totals {
   Count repaired = 0;
   Count largest = 0;       // In bytes, among the calls that were changed.
   Count largest_seen = 0;  // Among all.
+  Integers integers{};
 
   Totals& operator+=(const Totals& more);
-  void fields(auto& archive) { archive(split, staged, repaired, largest, largest_seen); }
+  void fields(auto& archive) { archive(split, staged, repaired, largest, largest_seen, integers); }
 
   [[nodiscard]] Count changed() const { return std::max({split, staged, repaired}); }
 };
@@ -50,6 +52,7 @@ class Tally {
   static Totals sum_of(const Sites& sites);
   [[nodiscard]] std::string table_of_changes() const;
   [[nodiscard]] std::string table_of_sizes() const;
+  [[nodiscard]] std::string table_of_forecasts() const;
 
   struct Size {
     Count bytes;
@@ -59,6 +62,14 @@ class Tally {
 
   // Largest first.
   [[nodiscard]] std::vector<Size> sizes() const;
+
+  struct SiteForecast : Forecast {
+    const std::string* call;
+    const Site* site;
+  };
+
+  // Nearest to overflow first.
+  [[nodiscard]] std::vector<SiteForecast> forecasts() const;
 
   std::map<std::string, Sites> calls_;
 };

@@ -4,6 +4,7 @@ static_library(
   'calls.cpp',
   'crashes.cpp',
   'endings.cpp',
+  'growth.cpp',
   'hangs.cpp',
   'seeded.cpp',
   cpp_args: mpis[0]['compile_args'],

@@ -85,6 +85,7 @@ def test_json_takes_any_path(mpi, tmp_path, first_mpi_only):
 def test_repairs_are_counted(run):
     result = run("wrapped_count", env={"SLUICE_REPORT": "summary", "SLUICE_UNWRAP": "all"})
     assert re.search(r"MPI_Send +0 +0 +3 ", result.check().stderr)
+    assert re.search(r"MPI_Send at .*: an int has overflowed already", result.stderr)
 
 
 def test_an_unwritable_path_is_named_and_the_report_printed(run, tmp_path):

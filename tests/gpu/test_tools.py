@@ -1,9 +1,10 @@
-"""What `sluice probe` and `sluice doctor` find out about GPUs."""
+"""What `sluice probe`, `sluice doctor` and the report find out about GPUs."""
 
+import json
 import re
 
 import pytest
-from harness import GIB, Transport, execute
+from harness import GIB, MIB, Transport, execute
 
 pytestmark = pytest.mark.usefixtures("standin_only", "unaware")
 
@@ -56,3 +57,12 @@ def test_the_doctor_names_the_driver_and_an_mpi_without_cuda(sluice, gpu, mpi):
     command = [sluice, "doctor", "--launcher", mpi.launcher[0]]
     said = execute(command, env=mpi.environment | gpu.environment).stdout
     assert re.search(r"ok +CUDA: driver \d+\.\d+, GPUs: 2\nnote +CUDA-aware MPI: no;", said), said
+
+
+@pytest.mark.parametrize("check", ["off", "on"])
+def test_the_report_gives_a_staged_call_its_own_size(gpu, tmp_path, check):
+    path = tmp_path / "report.json"
+    env = {"SLUICE_GPU": "stage", "SLUICE_CHECK": check, "SLUICE_REPORT": str(path)}
+    gpu.run("Allreduce", aware=True, env=env | {"AWARE_CEILING": str(GIB)}).check()
+    [call] = json.loads(path.read_text())["calls"]
+    assert call["staged"] > 0 and call["largest_bytes"] == 9 * MIB + 4
