@@ -13,6 +13,7 @@
 #include "lifecycle/callbacks.hpp"
 #include "lifecycle/calls.hpp"
 #include "lifecycle/communicators.hpp"
+#include "lifecycle/hints.hpp"
 #include "mpi/raise.hpp"
 #include "p2p/calls.hpp"
 #include "p2p/truncation.hpp"
@@ -128,11 +129,14 @@ bool needs_no_engine(const Call<Args>& call) {
 template <class Args>
 int serve(const Call<Args>& call, int (*engine)(Call<Args>), bool has_fast_path) {
   if (defers_own_op(call.form, call)) note_program_callback();
-  const helper_thread::InsideMpi inside;
+  // A binding may keep its interpreter's lock during any other call, and a callback needs that.
+  const bool may_wait =
+      !call.is_local && call.form != Form::nonblocking && call.form != Form::persistent;
+  const helper_thread::InsideMpi inside(may_wait);
   const gpu::CallBuffer call_buffer;
   try {
     require_outputs(call);
-    if (kCannotPoll<Args> && call.form == Form::blocking && !call.is_local && program_must_poll()) {
+    if (kCannotPoll<Args> && call.form == Form::blocking && !call.is_local && is_busy) {
       poll_now_and_then();
       warn_if_stranded(call.name);
     }
@@ -156,6 +160,7 @@ template <class Args>
 [[gnu::noinline]] int dispatch(int number, Call<Args>&& call, int (*engine)(Call<Args>),
                                bool has_fast_path, bool (*is_plain)(const Args&),
                                const void* return_address) {
+  call.caller = return_address;
   tracker::TrackedCall tracked(number, call, return_address);
   return tracked.returns(is_plain(call) ? call.forward() : serve(call, engine, has_fast_path));
 }

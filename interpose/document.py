@@ -30,7 +30,10 @@ Sluice exports each of these as `MPI_Name` and `PMPI_Name`. [Limits](limits.md) 
 it serves, and the few cases in which a call is not split.
 
 - `[_c]`: the large-count form is covered too.
-- `*`: Sluice supplies the call on an MPI that lacks it, as it does every `_c` form.
+- `*`: Sluice supplies the call on an MPI that lacks it. It also supplies `_c` forms.
+- `X_Name` is the extension `MPIX_Name`.
+
+`interpose/unserved.ini` lists the MPIs' other calls, each with the reason why it needs nothing.
 
 A C program gets the large-count calls on an MPI 3 library from `<sluice/large_count.h>`:
 
@@ -40,8 +43,9 @@ mpicc app.c $(pkg-config --cflags --libs sluice)
 
 
 def label(function: Function) -> str:
-    has_wide_form = any(other.wide for other in function.family.functions)
-    return f"`{function.name}{'[_c]' * has_wide_form}`" + "\\*" * function.optional
+    forms = [other for other in function.family.functions if other.plain_name == function.name]
+    has_wide_form = any(form.wide for form in forms)
+    return f"`{function.name}{'[_c]' * has_wide_form}`" + "\\*" * function.is_supplied
 
 
 def page() -> Iterator[str]:
@@ -50,7 +54,7 @@ def page() -> Iterator[str]:
         labels = [
             label(function)
             for family in read_families()
-            if (family.engine or "").partition("::")[0] == namespace
+            if (family.engine or "").rpartition("::")[0].partition("::")[0] == namespace
             for function in family.functions
             if not function.wide
         ]

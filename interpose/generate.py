@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from table import Family, Function, Use, read_families, read_uses
+from table import Family, Function, Use, read_families, read_uses, symbol_of
 
 FAMILIES = read_families()
 FUNCTIONS = [function for family in FAMILIES for function in family.functions]
@@ -21,15 +21,15 @@ def front_entries() -> Iterator[str]:
     yield '#include "front.hpp"'
     yield "using sluice::Word;"
     for function in FUNCTIONS:
-        name = function.name
+        name, symbol = function.name, function.symbol
         words = [f"Word {param.name}" for param in function.params]
         names = ", ".join(param.name for param in function.params)
         slot = ", ".join([f"k{name}"] + ["Word"] * len(words))
-        yield f'static constexpr char k{name}[] = "PMPI_{name}";'
-        yield f'extern "C" int PMPI_{name}({", ".join(words)}) {{'
+        yield f'static constexpr char k{name}[] = "P{symbol}";'
+        yield f'extern "C" int P{symbol}({", ".join(words)}) {{'
         yield f"  return sluice::front::Slot<{slot}>::call({names});"
         yield "}"
-        yield f'extern "C" [[gnu::alias("PMPI_{name}")]] int MPI_{name}({", ".join(words)});'
+        yield f'extern "C" [[gnu::alias("P{symbol}")]] int {symbol}({", ".join(words)});'
 
 
 def real_header() -> Iterator[str]:
@@ -38,6 +38,10 @@ def real_header() -> Iterator[str]:
     yield "namespace sluice::real {"
     for use in REAL:
         yield f"inline int (*{use.name})({use.signature}) = nullptr;"
+    yield "void for_each_function(auto visit) {"
+    for use in REAL:
+        yield f"  visit.template operator()<{use.name}>();"
+    yield "}"
     yield "}"
 
 
@@ -69,7 +73,7 @@ def call_table_header() -> Iterator[str]:
         has_fast_path = family.fast or not family.engine
         facts = [function.waits, function.polls, has_root, family.engine, has_fast_path]
         flags = ", ".join(str(bool(fact)).lower() for fact in facts)
-        rows.append(f'  {{"MPI_{function.name}", CallType::Role::{function.role}, {flags}}},')
+        rows.append(f'  {{"{function.symbol}", CallType::Role::{function.role}, {flags}}},')
     yield "#pragma once"
     yield '#include "base/record.hpp"'
     yield "namespace sluice {"
@@ -95,6 +99,8 @@ def forwarder(function: Function) -> Iterator[str]:
     yield f"int forward_{function.name}({call}) {{"
     if function.wide:
         yield f"  if (!real::{function.name}) return forward_{function.plain_name}(call);"
+    elif function.optional and not function.is_supplied:
+        yield f"  if (!real::{function.name}) return MPI_ERR_UNSUPPORTED_OPERATION;"
     yield f"  return real::{function.name}({values});"
     yield "}"
 
@@ -106,13 +112,14 @@ def entry(number: int, function: Function) -> Iterator[str]:
     support = f"support(real::{name}, real::{function.plain_name})"
     extra = "".join(f", .{param.name} = {param.name}" for param in function.extra)
     extra += ", .is_local = true" * family.is_local
-    info = f'{{.name = "MPI_{name}", .form = Form::{function.form}, .support = {support}{extra}}}'
+    form = f"Form::{function.form}"
+    info = f'{{.name = "{function.symbol}", .form = {form}, .support = {support}{extra}}}'
     engine, fast = (family.engine, family.fast) if family.engine else ("forward_as_it_is", "always")
     result = "p2p::noting_truncation" if family.receives and function.form == "blocking" else ""
     arguments = packed_arguments(family)
     # Every rank must number its persistent collectives, small ones too.
     has_fast_path = bool(fast) and function.form != "planned"
-    choice = f"Form::{function.form}, {str(function.has_buffers).lower()}"
+    choice = f"{form}, {str(function.has_buffers).lower()}"
     tests = ["!has_negative"] * any(param.is_natural for param in family.params)
     tests += [f"passes_tripwire<{choice}>"] * (not family.is_local) + [fast]
     checks = [f"real::{name}"] * function.optional + [f"{test}(call)" for test in tests]
@@ -161,12 +168,12 @@ def back_entries() -> Iterator[str]:
     yield "const Import kImports[] = {"
     for use in REAL:
         required = str(not use.optional).lower()
-        yield f'  {{"PMPI_{use.name}", &real::{use.name}, {required}}},'
+        yield f'  {{"P{symbol_of(use.name)}", &real::{use.name}, {required}}},'
     yield "};"
     yield "const Export kExports[] = {"
     for function in FUNCTIONS:
         name = function.name
-        yield f'  {{"PMPI_{name}", reinterpret_cast<void*>(entry_{name})}},'
+        yield f'  {{"P{function.symbol}", reinterpret_cast<void*>(entry_{name})}},'
     yield "};"
     yield "}"
     yield "std::span<const Import> imports() { return kImports; }"
@@ -183,7 +190,7 @@ def large_count_header() -> Iterator[str]:
     yield '#ifdef __cplusplus\nextern "C" {\n#endif'
     yield "typedef void MPI_User_function_c(void*, void*, MPI_Count*, MPI_Datatype*);"
     for function in FUNCTIONS:
-        if function.name.endswith("_c"):
+        if function.name.endswith("_c") and function.is_supplied:
             yield f"int MPI_{function.name}({function.signature});"
     yield "#ifdef __cplusplus\n}\n#endif"
     yield "#endif\n#endif"

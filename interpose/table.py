@@ -64,6 +64,10 @@ ROLES = [
 ]
 
 
+def symbol_of(name: str) -> str:
+    return f"MPI{name}" if name.startswith("X_") else f"MPI_{name}"
+
+
 @dataclass(frozen=True)
 class Param:
     kind: Kind
@@ -99,10 +103,15 @@ class Function:
     extra: list[Param]
     wide: bool
     optional: bool
+    is_supplied: bool
 
     @property
     def name(self) -> str:
         return self.plain_name + ("_c" if self.wide else "")
+
+    @property
+    def symbol(self) -> str:
+        return symbol_of(self.name)
 
     @property
     def params(self) -> list[Param]:
@@ -190,9 +199,12 @@ def read_family(table: configparser.ConfigParser, section: str) -> Family:
         has_status = form == "blocking" and "status" in keys
         extra = parse_params("MPI_Status* status" if has_status else added)
         for name in table[section].get(form, "").split():
-            for wide in (False, True) if has_wide_form else (False,):
-                optional = wide or form == "planned" or "optional" in keys
-                family.functions.append(Function(family, name, form, extra, wide, optional))
+            is_extension = name.startswith("X_")
+            for wide in (False, True) if has_wide_form and not is_extension else (False,):
+                optional = wide or is_extension or form == "planned" or "optional" in keys
+                is_supplied = optional and not is_extension and keys.get("optional") != "unsupplied"
+                function = Function(family, name, form, extra, wide, optional, is_supplied)
+                family.functions.append(function)
     return family
 
 

@@ -41,6 +41,9 @@ struct Span {
   Count last = 0;
 };
 
+// Nothing is mapped in the first page or below it, where the data of a null buffer would lie.
+inline bool is_null_buffer(Span data) { return data.last > data.first && data.first < 4 * kKiB; }
+
 inline Count address_of(const void* pointer) { return reinterpret_cast<std::intptr_t>(pointer); }
 
 // NOLINTNEXTLINE(performance-no-int-to-ptr): MPI_BOTTOM makes addresses of displacements.

@@ -21,4 +21,14 @@ class Immovable {
   ~Immovable() = default;
 };
 
+// Counts itself for as long as it lives.
+class Counted : Immovable {
+ public:
+  explicit Counted(int& count) : count_(++count) {}
+  ~Counted() { --count_; }
+
+ private:
+  int& count_;
+};
+
 }  // namespace sluice

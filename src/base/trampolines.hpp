@@ -14,10 +14,10 @@ inline constexpr std::size_t kTrampolines = 128;
 template <auto Wrapper>
 class Trampolines;
 
-template <class Target, class... Arguments, void (*Wrapper)(Target*, Arguments...)>
+template <class Result, class Target, class... Arguments, Result (*Wrapper)(Target*, Arguments...)>
 class Trampolines<Wrapper> {
  public:
-  using Entry = void(Arguments...);
+  using Entry = Result(Arguments...);
 
   // A function that calls Wrapper(target, ...), or null if other targets have taken them all.
   static Entry* to(Target* target) {
@@ -31,8 +31,8 @@ class Trampolines<Wrapper> {
 
  private:
   template <std::size_t Index>
-  static void entry(Arguments... arguments) {
-    Wrapper(targets_[Index].load(), arguments...);
+  static Result entry(Arguments... arguments) {
+    return Wrapper(targets_[Index].load(), arguments...);
   }
 
   template <std::size_t... Index>

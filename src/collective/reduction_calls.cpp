@@ -27,7 +27,7 @@ Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
       span_of(address_of(call.recvbuf), is_in_place ? count : role.items_received, call.type);
   const bool sends = sent.last > sent.first;
   const bool receives = received.last > received.first;
-  require(!(sends && sent.first == 0) && !(receives && received.first == 0) &&
+  require(!is_null_buffer(sent) && !is_null_buffer(received) &&
               !(receives && call.recvbuf == MPI_IN_PLACE) &&
               !(sends && receives && call.sendbuf == call.recvbuf),
           MPI_ERR_BUFFER);

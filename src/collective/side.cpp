@@ -39,6 +39,10 @@ void Side::varying(void*& buffer, IntArray& counts, IntArray& displacements,
                    const MPI_Datatype*& types, const Partners& partners) {
   types_ = &types;
   add_varying_pieces(buffer, counts, displacements, types, partners);
+  if (partners.empty()) return;
+  // Open MPI reads them until the call ends, and its Fortran bindings free them sooner.
+  own_types_.assign(types, types + partners.size());
+  types = own_types_.data();
 }
 
 void Side::add_equal_pieces(void*& buffer, Count& count, MPI_Datatype& type,
@@ -87,7 +91,7 @@ void Side::declare_buffer() {
     const Span span = span_of(origin_ + piece.offset, piece.count, piece.type);
     hull = {std::min(hull.first, span.first), std::max(hull.last, span.last)};
   }
-  require(hull.first != 0, MPI_ERR_BUFFER);
+  require(!is_null_buffer(hull), MPI_ERR_BUFFER);
   repair_->uses(hull, access_);
 }
 
@@ -198,8 +202,8 @@ void Side::use_bounce(Count bytes, MPI_Datatype item, const gpu::Place& place) {
   if (type_ != nullptr) {
     *type_ = item;
   } else {
-    bounce_types_.assign(pieces.size() + 1, MPI_BYTE);
-    *types_ = bounce_types_.data();
+    own_types_.assign(pieces.size() + 1, MPI_BYTE);
+    *types_ = own_types_.data();
   }
 }
 

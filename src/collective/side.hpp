@@ -93,7 +93,7 @@ class Side {
   // What the rewritten arguments point to.
   OwnedInts small_counts_;
   OwnedInts small_displacements_;
-  std::vector<MPI_Datatype> bounce_types_;
+  std::vector<MPI_Datatype> own_types_;
   OwnedTypes bounce_item_;
   std::optional<gpu::HostMemory> bounce_;
 };

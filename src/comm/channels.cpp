@@ -79,7 +79,8 @@ void close_unused_channels() {
     const Lock lock;
     Channels& all = channels();
     for (auto& channel : all.open) {
-      if (channel.use_count() > 1 || channel.get() == all.world || channel->is_receiving())
+      if (channel.use_count() > 1 || channel.get() == all.world || channel->is_receiving() ||
+          channel->is_sending())
         continue;
       channel->stop_reading();
       closed.push_back(std::move(channel));

@@ -52,13 +52,6 @@ std::shared_ptr<Communicator> forget(MPI_Comm handle) {
   return entry ? std::move(entry.mapped()) : nullptr;
 }
 
-std::shared_ptr<Communicator> recall_by_key(const Channel& channel, Key key) {
-  for (const auto& [handle, communicator] : registry()) {
-    if (communicator->channel.get() == &channel && communicator->key == key) return communicator;
-  }
-  return nullptr;
-}
-
 void forget_communicators(Lifetime lifetime) {
   std::erase_if(registry(),
                 [&](const auto& entry) { return entry.second->channel->lifetime == lifetime; });

@@ -55,7 +55,6 @@ class Communicator : Immovable {
   Shape shape;
 
   int open_sends = 0;
-  int probes_under_way = 0;  // Sluice's own, for which MPI_Comm_free has to wait.
   std::atomic<bool> is_freed_by_program = false;
   std::weak_ptr<Signal> last_schedule;  // Raised when that ends.
   // By whether this rank sends, the peer and the tag.
@@ -73,8 +72,6 @@ void remember(MPI_Comm handle, std::shared_ptr<Channel> channel, Key key);
 // These return null for a communicator that Sluice did not see being made.
 std::shared_ptr<Communicator> recall(MPI_Comm handle);
 std::shared_ptr<Communicator> forget(MPI_Comm handle);
-
-std::shared_ptr<Communicator> recall_by_key(const Channel& channel, Key key);
 
 // Those that the program has not freed by the end.
 void forget_communicators(Lifetime lifetime);

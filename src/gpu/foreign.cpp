@@ -76,19 +76,7 @@ Task Loopback::copying(Block source, Block destination) {
 }
 
 void Loopback::copy(const Block& source, const Block& destination) {
-  struct Running {
-    ~Running() {
-      const Lock lock;
-      task = {};
-    }
-    Task task;
-  } running;
-  {
-    const Lock lock;
-    running.task = copying(source, destination);
-  }
-  progress_until_locked([&] { return running.task.done(); });
-  running.task.rethrow_error();
+  run_task([&] { return copying(source, destination); });
 }
 
 }  // namespace sluice::gpu

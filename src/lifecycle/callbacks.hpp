@@ -8,10 +8,15 @@
 namespace sluice::lifecycle {
 
 int create_op(Call<args::OpCreate> call);
+int create_op(Call<args::OpCreateWithState> call);
 int create_error_handler(Call<args::CommCreateErrhandler> call);
+int create_error_handler(Call<args::WinCreateErrhandler> call);
+int create_error_handler(Call<args::CommCreateErrhandlerWithState> call);
+int start_generalized_request(Call<args::GrequestStart> call);
 
+// For those that any progress may run, and that need nothing more.
 template <class Args>
-int create_keyval(Call<Args> call) {
+int note_callback(Call<Args> call) {
   note_program_callback();
   return call.forward();
 }

@@ -84,10 +84,7 @@ int release(MPI_Comm* handle, int (*real_release)(MPI_Comm*)) {
   // Forgotten only afterwards, because attribute callbacks may still use it.
   MPI_Comm released = *handle;
   auto communicator = recall(released);
-  if (communicator) {
-    communicator->is_freed_by_program = true;
-    progress_until_locked([&] { return communicator->probes_under_way == 0; });
-  }
+  if (communicator) communicator->is_freed_by_program = true;
   const int result = real_release(handle);
   {
     const Lock lock;
@@ -169,7 +166,7 @@ int create_from_group(Call<args::CommCreateFromGroup> call) {
     if (*call.made == MPI_COMM_NULL) return MPI_SUCCESS;
     return real::Comm_set_errhandler(*call.made, call.handler);
   }
-  pass_on(call.forward());
+  pass_on(forward_in_order(call));
   if (*call.made == MPI_COMM_NULL) return MPI_SUCCESS;
   const bool is_alone = Shape::of(*call.made).size == 1 && !any_channel_is_open();
   if (is_alone && quirk::kLoneSessionHasNoTransport) return MPI_SUCCESS;
@@ -180,7 +177,7 @@ int create_from_group(Call<args::CommCreateFromGroup> call) {
 
 int link_groups(Call<args::IntercommCreateFromGroups> call) {
   if (call.support != Support::none) {
-    pass_on(call.forward());
+    pass_on(forward_in_order(call));
     adopt_intercomm(MPI_COMM_NULL, *call.made, Lifetime::session);
     return MPI_SUCCESS;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "comm/communicator.hpp"
+#include "lifecycle/hints.hpp"
 #include "mpi/call.hpp"
 
 namespace sluice::lifecycle {
@@ -14,7 +15,7 @@ void adopt_intercomm(MPI_Comm local, MPI_Comm intercomm, Lifetime lifetime = Lif
 // Every rank of the parent takes part, so the key follows from the parent's with no message.
 template <class Args>
 int derive(Call<Args> call) {
-  const int result = call.forward();
+  const int result = forward_in_order(call);
   if (result == MPI_SUCCESS) inherit(call.comm, *call.made);
   return result;
 }
@@ -22,7 +23,7 @@ int derive(Call<Args> call) {
 // Joins the group of `comm` to another, which may belong to another job.
 template <class Args>
 int link(Call<Args> call) {
-  const int result = call.forward();
+  const int result = forward_in_order(call);
   if (result == MPI_SUCCESS) adopt_intercomm(call.comm, *call.made);
   return result;
 }

@@ -44,13 +44,6 @@ void await_all_ranks(const Channel& channel) {
   });
 }
 
-bool any_channel(Lifetime lifetime, bool (Channel::*has_work)() const) {
-  const Lock lock;
-  return std::ranges::any_of(open_channels(), [&](const auto& channel) {
-    return channel->lifetime == lifetime && (*channel.*has_work)();
-  });
-}
-
 // Where Open MPI tolerates faults, a barrier can wait for ever for a rank that has died.
 bool tolerates_faults() {
   const auto* const is_enabled = static_cast<const bool*>(sluice_mpi_object("ompi_ftmpi_enabled"));
@@ -58,7 +51,12 @@ bool tolerates_faults() {
 }
 
 void await_own_sends(Lifetime lifetime) {
-  doze_until([&] { return !any_channel(lifetime, &Channel::is_sending); });
+  doze_until([&] {
+    const Lock lock;
+    return std::ranges::none_of(open_channels(), [&](const auto& channel) {
+      return channel->lifetime == lifetime && channel->is_sending();
+    });
+  });
 }
 
 void forget_everything(Lifetime lifetime) {
@@ -106,9 +104,13 @@ void end_world() {
     deliver_report(*world);
     // After this no receive is left but those whose requests were freed, and their senders stay.
     await_all_ranks(*world);
-    const Deadline patience(10s);  // The sender of a tail may have cancelled it.
     doze_until([&] {
-      return !any_channel(Lifetime::world, &Channel::is_receiving) || patience.has_passed();
+      const Lock lock;
+      // The ranks of another job take no part in these barriers, so they get what is owed first.
+      return std::ranges::none_of(open_channels(), [&](const auto& channel) {
+        return channel->lifetime == Lifetime::world &&
+               (channel->is_receiving() || (channel != world && channel->is_sending()));
+      });
     });
     await_all_ranks(*world);
   }

@@ -14,6 +14,10 @@ using MPI_User_function_c = void(void*, void*, MPI_Count*, MPI_Datatype*);
 
 namespace sluice {
 
+// MPICH 5's callbacks with a state, which its Fortran bindings use.
+using OpWithState = void(void*, void*, MPI_Count, MPI_Datatype, void*);
+using HandlerWithState = void(MPI_Comm, int, void*);
+
 // Whether the MPI may be asked about a handle. One that is plainly bad is for the program's own
 // call to report: a question would run the error handler a second time, and that of the world.
 template <class Handle>

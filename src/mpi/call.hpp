@@ -20,6 +20,7 @@ struct CallInfo {
   MPI_Info info = MPI_INFO_NULL;
   MPI_Request* request = nullptr;
   bool is_local = false;
+  const void* caller = nullptr;    // The return address.
   bool exceeds_gpu_limit = false;  // Then even a CUDA-aware MPI must not get device memory.
 
   [[nodiscard]] bool is_persistent() const {
@@ -29,6 +30,9 @@ struct CallInfo {
 
 template <class Args>
 struct Call : CallInfo, Args {
+  static constexpr bool kHasArrays = requires(Args args) { args.sendcounts; }
+  || requires(Args args) { args.recvcounts; };
+
   int (*forwarder)(const Call&) = nullptr;
 
   // Makes the same call on the real MPI, with the arguments as they now stand.
@@ -37,8 +41,6 @@ struct Call : CallInfo, Args {
 
   // Narrowing an array takes memory that must outlive the call, so it is left to the engine.
   [[nodiscard]] bool can_forward() const {
-    constexpr bool kHasArrays = requires(Args args) { args.sendcounts; }
-    || requires(Args args) { args.recvcounts; };
     return support == Support::native || (support == Support::narrowed && !kHasArrays);
   }
 };

@@ -43,16 +43,24 @@ using enum Vendor;
 
 // A test that finds some request complete does not poll the network.
 SLUICE_QUIRK(kTestSkipsPolling, open_mpi_family(mpi));
-// An MTL's blocking send calls no progress hook. The workaround knows the PML's table up to 6.x.
-SLUICE_QUIRK(kSendSkipsHooks, before(mpi, open_mpi, {7, 0}) && uses_mtl());
+// osc/ucx calls no progress hook while it waits, and osc/sm none in a flush or sync.
+SLUICE_QUIRK(kWindowsSkipHooks, open_mpi_family(mpi));
+// An MTL's blocking send calls no progress hook.
+SLUICE_QUIRK(kSendSkipsHooks, open_mpi_family(mpi) && uses_mtl());
 // Up to MPICH 3.2, file calls hold the MPI's global lock while they call Sluice.
 SLUICE_QUIRK(kCallsBackWithItsLock, mpi.has_one_lock);
+// MPICH holds its global lock while it frees or cancels a generalized request. From 4.1 on it has
+// none.
+SLUICE_QUIRK(kFreesRequestsWithItsLock,
+             mpich_family(mpi) && !(since(mpi, mpich, {4, 1}) && !mpi.has_ch3));
 // Hooks and locking end before Finalize runs the attribute callbacks.
 SLUICE_QUIRK(kEndsThreadsEarly, mpich_family(mpi));
 // Over UCX's TCP, Finalize hangs if one rank closes its connections while another still polls.
 SLUICE_QUIRK(kRacesInFinalize, mpi.has_ucx);
 // From MPICH 5 on, a call returns success once an error handler of the program's has run.
 SLUICE_QUIRK(kHandlersSwallowErrors, mpich_family(mpi) && !before(mpi, mpich, {4, 1}));
+// MPICH 4.0 and Intel MPI take the error of a request to the world's handler, whatever its own.
+SLUICE_QUIRK(kRequestErrorsGoToWorld, mpich_family(mpi));
 // Waitall and its kin give an error handler the first request's error, not MPI_ERR_IN_STATUS.
 SLUICE_QUIRK(kHandlerGetsFirstError, open_mpi_family(mpi));
 // MPICH's ch4 device has 262,144 requests, and crashes or aborts on the next.
@@ -63,9 +71,9 @@ SLUICE_QUIRK(kLoneSessionHasNoTransport, any(mpi));
 SLUICE_QUIRK(kTestallRejectsPersistent, any(mpi));
 // Open MPI's Request_get_status leaves the error field of a null request's status as it was.
 SLUICE_QUIRK(kLeavesNullStatus, any(mpi));
-// Open MPI's Fortran bindings write into a persistent collective's request, so the program's handle
-// must be the real collective's own.
-SLUICE_QUIRK(kWritesIntoRequests, any(mpi));
+// From Open MPI 5 on, the Fortran bindings of v- and w-collectives write behind the request, where
+// only one with a schedule has room. The real call may have none once its large pieces are out.
+SLUICE_QUIRK(kWritesIntoRequests, open_mpi_family(mpi));
 
 // Datatypes
 

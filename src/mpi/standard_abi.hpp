@@ -33,6 +33,7 @@ using MPI_Comm_delete_attr_function = int(MPI_Comm, int, void*, void*);
 using MPI_Type_copy_attr_function = int(MPI_Datatype, int, void*, void*, void*, int*);
 using MPI_Type_delete_attr_function = int(MPI_Datatype, int, void*, void*);
 using MPI_Comm_errhandler_function = void(MPI_Comm*, int*, ...);
+using MPI_Win_errhandler_function = void(MPI_Win*, int*, ...);
 using MPI_User_function = void(void*, void*, int*, MPI_Datatype*);
 using MPI_Grequest_query_function = int(void*, MPI_Status*);
 using MPI_Grequest_free_function = int(void*);

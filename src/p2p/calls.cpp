@@ -15,14 +15,11 @@ namespace {
 // A blocking call that polls serves split messages far sooner than the helper thread would.
 bool must_poll(const CallInfo& call) { return call.form == Form::blocking && program_must_poll(); }
 
-// Staged calls and their copies are for an Exchange to see to.
-bool can_poll_plainly(const auto& call) { return must_poll(call) && can_go_as_it_is(call); }
-
-int poll_for(const auto& call, auto nonblocking_form, int peer) {
+int send_polling(const Call<args::Send>& call, Mode mode) {
   MPI_Request request = MPI_REQUEST_NULL;
-  pass_on(nonblocking_form(call.buf, narrow(call.count), call.type, peer, call.tag, call.comm,
-                           &request));
-  return wait_with_progress(&request, call.status);
+  pass_on((mode == Mode::synchronous ? real::Issend : real::Isend)(
+      call.buf, narrow(call.count), call.type, call.dest, call.tag, call.comm, &request));
+  return wait_with_progress(&request);
 }
 
 // With nothing else pending, a receive is the MPI's own, clamped, and a look at its status.
@@ -52,9 +49,7 @@ int both_ways(const Call<Args>& call, auto describe) {
 
 int send_in_mode(Call<args::Send> call, Mode mode) {
   const bool polls = must_poll(call) && mode != Mode::buffered;
-  if (polls && can_poll_plainly(call)) {
-    return poll_for(call, mode == Mode::synchronous ? real::Issend : real::Isend, call.dest);
-  }
+  if (polls && can_go_as_it_is(call)) return send_polling(call, mode);
   call.count = Repair::of(call, call.buf, call.count, call.type, Access::read);
   // Staging is a local matter, and needs no communicator that Sluice knows.
   if (weight(call) < threshold && !polls) return forward_staged(call, Access::read);
@@ -70,17 +65,19 @@ int send_in_mode(Call<args::Send> call, Mode mode) {
 }
 
 int receive(Call<args::Recv> call) {
-  if (can_poll_plainly(call)) return poll_for(call, real::Irecv, call.source);
   call.count = Repair::of(call, call.buf, call.count, call.type, Access::write);
   const Count bytes = weight(call);
-  if (bytes < threshold && !must_poll(call)) return forward_staged(call, Access::write);
-  auto communicator = communicator_for(call);
-  if (bytes < communicator->limits().shortest_head() && !must_poll(call)) {
+  auto communicator = bytes >= threshold ? communicator_for(call) : nullptr;
+  if (!communicator || bytes < communicator->limits().shortest_head()) {
+    if (must_poll(call) && looks_valid(call.type, MPI_DATATYPE_NULL)) {
+      await_message(call.source, call.tag, call.comm);
+    }
     return forward_staged(call, Access::write);
   }
   if (call.form == Form::blocking && !is_busy && !program_is_threaded()) {
     Block room = layout_of(call.buf, call.count, call.type);
-    if (room.is_dense() && !(gpu::may_matter() && gpu::is_on_device(room))) {
+    if (room.is_dense() && !communicator->limits().is_head(bytes) &&
+        !(gpu::may_matter() && gpu::is_on_device(room))) {
       return receive_alone(call, std::move(communicator), std::move(room));
     }
   }
@@ -113,17 +110,20 @@ int sendrecv_replace(Call<args::SendrecvReplace> call) {
 int matched_receive(Call<args::Mrecv> call) {
   call.room = Repair::of(call, call.buf, call.room, call.type, Access::write);
   const bool may_hold_head = bytes_of(call.room, call.type) >= threshold;
-  const Block room = may_hold_head ? layout_of(call.buf, call.room, call.type) : Block{};
+  const Block room = layout_of(call.buf, call.room, call.type);
 
   std::shared_ptr<Exchange> exchange;
   {
     const Lock lock;
     MatchedHead matched = take_matched_head(*call.message);
-    if (matched.offer && room.size() >= matched.offer->descriptor.head) {
-      exchange = std::make_shared<Exchange>(call, matched.communicator);
-      exchange->receives(std::move(matched.offer), room, call.message);
-    } else if (matched.offer) {
-      matched.offer->discard();  // The MPI truncates the head.
+    if (matched.offer) {
+      const Descriptor& descriptor = matched.offer->descriptor;
+      if (room.size() >= payload_in_head(matched.communicator->limits(), descriptor)) {
+        exchange = std::make_shared<Exchange>(call, matched.communicator);
+        exchange->receives(std::move(matched.offer), room, call.message);
+      } else {  // The MPI truncates the head.
+        spawn(matched.offer->discard(), matched.communicator->channel->lifetime);
+      }
     }
   }
   if (exchange) return launch(exchange);
@@ -139,17 +139,6 @@ int matched_receive(Call<args::Mrecv> call) {
   return forward_staged(call, [&](Call<args::Mrecv>& staged, gpu::Shadows& shadows) {
     shadows.add(staged.buf, front, false, gpu::Shadows::kAsReceived);
   });
-}
-
-// The program may count on a detached buffer's messages to arrive without it.
-int detach_buffer(Call<args::BufferDetach> call) {
-  await_buffered_sends();
-  return local::detach_buffer(call);
-}
-
-int detach_buffer(Call<args::BufferDetachWide> call) {
-  await_buffered_sends();
-  return local::detach_buffer(call);
 }
 
 }  // namespace sluice::p2p

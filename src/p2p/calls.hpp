@@ -2,6 +2,7 @@
 #pragma once
 
 #include "datatype/size.hpp"
+#include "p2p/buffered.hpp"
 #include "p2p/outgoing.hpp"
 #include "p2p/probe.hpp"
 #include "triage/small.hpp"
@@ -31,9 +32,6 @@ inline bool is_small_and_no_head(const args::Mrecv& call) {
   return matched_head_count.load(std::memory_order_relaxed) == 0 &&
          bytes_of(call.room, call.type) < threshold.load(std::memory_order_relaxed);
 }
-
-int detach_buffer(Call<args::BufferDetach> call);
-int detach_buffer(Call<args::BufferDetachWide> call);
 
 int partitioned_send(Call<args::Psend> call);
 int partitioned_receive(Call<args::Psend> call);

@@ -2,7 +2,10 @@
 
 #include "datatype/decode.hpp"
 #include "log/say.hpp"
+#include "mpi/quirks.hpp"
 #include "mpi/status.hpp"
+#include "p2p/buffered.hpp"
+#include "progress/async.hpp"
 #include "triage/decision.hpp"
 
 namespace sluice::p2p {
@@ -16,10 +19,17 @@ void validate_envelope(const Communicator& communicator, int peer, int tag, bool
       MPI_ERR_TAG);
 }
 
+void await_message(int source, int tag, MPI_Comm comm) {
+  for (int found = 0; found == 0 && program_must_poll(); poll_now_and_then()) {
+    pass_on(unswallowed(real::Iprobe, source, tag, comm, &found, MPI_STATUS_IGNORE));
+  }
+}
+
 void Exchange::sends(const Half& half, Mode mode) {
   validate_envelope(*communicator_, half.peer, half.tag, false);
   if (half.peer == MPI_PROC_NULL) return;
   Block data = layout_of(half.buffer, half.count, half.type);
+  require(data.count == 0 || !is_null_buffer(span_of(data)), MPI_ERR_BUFFER);
   const bool is_on_device = gpu::is_on_device(data);
   const bool is_split = is_split_message(data.size(), communicator_->limits(), is_on_device);
   split_at_ = message_limit(communicator_->limits(), is_on_device);
@@ -79,7 +89,7 @@ Count Exchange::bytes_to_stage() const {
 
 void Exchange::begin() {
   if (const Count bytes = bytes_to_stage(); bytes > 0) log_staged(call.name, bytes);
-  begin_receive();
+  if (!receives_blocking()) begin_receive();
   if (incoming_) attend(incoming_->complete(status_));
   if (!departure_) return;
   if (departure_->is_split) log_split(call.name, departure_->data.size(), split_at_);
@@ -87,7 +97,7 @@ void Exchange::begin() {
     return send_buffered(communicator_, *departure_, std::move(copy_));
   }
   try {
-    outgoing_.emplace(*communicator_, *departure_);
+    outgoing_.emplace(communicator_, *departure_);
   } catch (...) {
     if (incoming_) incoming_->cancel();
     if (real_request != MPI_REQUEST_NULL) real::Cancel(&real_request);
@@ -98,18 +108,41 @@ void Exchange::begin() {
 
 void Exchange::begin_receive() {
   if (message_ != nullptr) {
-    incoming_.emplace(*communicator_, room_, std::move(matched_), message_);
+    incoming_.emplace(*communicator_, room_).post(std::move(matched_), message_);
   } else if (arrived_head_) {
-    incoming_.emplace(*communicator_, room_, *arrived_head_);
+    incoming_.emplace(*communicator_, room_).adopt(*arrived_head_);
   } else if (room_.count != 0) {
-    incoming_.emplace(*communicator_, room_, arrival_->peer, arrival_->tag,
-                      departure_ ? departure_->unsent : nullptr);
+    incoming_.emplace(*communicator_, room_, unsent()).post(arrival_->peer, arrival_->tag);
   } else if (arrival_ && arrival_->peer == MPI_PROC_NULL) {
     status_.MPI_SOURCE = MPI_PROC_NULL;
   } else if (arrival_) {
     pass_on(real::Irecv(arrival_->buffer, saturate<int>(arrival_->count), arrival_->type,
                         arrival_->peer, arrival_->tag, communicator_->handle, &real_request));
   }
+}
+
+// Only the MPI's blocking receive is sure to take a truncation to the communicator's own handler.
+bool Exchange::receives_blocking() const {
+  return quirk::kRequestErrorsGoToWorld && call.form == Form::blocking && arrival_ &&
+         arrival_->peer != MPI_PROC_NULL && room_.size() < communicator_->limits().shared_limit;
+}
+
+void Exchange::block() {
+  if (!receives_blocking()) return;
+  const auto [buffer, count, type, source, tag] = *arrival_;
+  progress();
+  await_message(source, tag, communicator_->handle);
+  if (room_.count != 0) {
+    incoming_.emplace(*communicator_, room_, unsent()).receive(source, tag);
+    const Lock lock;
+    return attend(incoming_->complete(status_));
+  }
+  MPI_Status status = empty_status();
+  const int error = unswallowed(real::Recv, buffer, saturate<int>(count), type, source, tag,
+                                communicator_->handle, &status);
+  finish_real_call(status);
+  const Lock lock;
+  if (error != MPI_SUCCESS) reported_error_ = error;
 }
 
 void Exchange::request_cancellation() {

@@ -42,6 +42,9 @@ class Exchange final : public Operation {
   void copy_if_buffered();
   void begin() override;
   void begin_receive();
+  [[nodiscard]] bool receives_blocking() const;
+  void block() override;
+  [[nodiscard]] const Unsent* unsent() const { return departure_ ? departure_->unsent : nullptr; }
   void request_cancellation() override;
   void real_call_completed(const MPI_Status& status) override;
 
@@ -58,6 +61,9 @@ class Exchange final : public Operation {
   MPI_Message* message_ = nullptr;
   std::optional<Incoming> incoming_;
 };
+
+// While split messages need this thread, keeps them moving until that message has come.
+void await_message(int source, int tag, MPI_Comm comm);
 
 // Throws Unsplittable for a peer or a tag that the MPI would reject.
 void validate_envelope(const Communicator& communicator, int peer, int tag, bool wildcards);

@@ -2,42 +2,57 @@
 
 #include "mpi/status.hpp"
 #include "p2p/truncation.hpp"
+#include "transfer/chunk.hpp"
 #include "transfer/route.hpp"
 
 namespace sluice::p2p {
 
-Incoming::Incoming(Communicator& communicator, Block room, int source, int tag,
-                   const Unsent* unsent)
-    : communicator_(communicator),
-      room_(std::move(room)),
-      unsent_(unsent),
-      listener_(std::make_unique<Listener>(Envelope{communicator.key, source, tag})) {
-  const View& head = head_room();
-  pass_on(head_.start(real::Irecv, head.buffer, head.count, head.type, source, tag,
-                      communicator.handle));
+void Incoming::listen(int source, int tag) {
+  listener_ = std::make_unique<Listener>(Envelope{communicator_.key, source, tag});
 }
 
-Incoming::Incoming(Communicator& communicator, Block room, std::shared_ptr<Offer> offer,
-                   MPI_Message* message)
-    : communicator_(communicator), room_(std::move(room)), offer_(std::move(offer)) {
+void Incoming::post(int source, int tag) {
+  listen(source, tag);
+  const View& head = head_room();
+  pass_on(head_.start(real::Irecv, head.buffer, head.count, head.type, source, tag,
+                      communicator_.handle));
+}
+
+void Incoming::post(std::shared_ptr<Offer> offer, MPI_Message* message) {
+  offer_ = std::move(offer);
   const View& head = head_room();
   pass_on(head_.start(real::Imrecv, head.buffer, head.count, head.type, message));
 }
 
-Incoming::Incoming(Communicator& communicator, Block room, const MPI_Status& head)
-    : communicator_(communicator),
-      room_(std::move(room)),
-      listener_(std::make_unique<Listener>(envelope_of(communicator, head))),
-      arrived_(head) {}
+void Incoming::receive(int source, int tag) {
+  std::optional<Lock> lock(std::in_place);
+  const View& head = head_room();
+  listen(source, tag);
+  lock.reset();
+  arrival_error_ = unswallowed(real::Recv, head.buffer, head.count, head.type, source, tag,
+                               communicator_.handle, &arrived_.emplace());
+}
+
+void Incoming::adopt(const MPI_Status& head) {
+  listen(head.MPI_SOURCE, head.MPI_TAG);
+  head_room_ = room_;
+  arrived_ = head;
+}
 
 const View& Incoming::head_room() {
   const Limits& limits = communicator_.limits();
-  Block head = slice(
-      room_, 0, std::min(room_.size(), offer_ ? offer_->descriptor.head : limits.shared_limit));
-  staged_head_ = unsent_ != nullptr
-                     ? gpu::Stage::replacing(head)
-                     : gpu::Stage::for_transfer(head, gpu::path_for(head.size(), limits));
-  return head_view_.emplace(head);
+  const Count longest = offer_ ? payload_in_head(limits, offer_->descriptor) : limits.shared_limit;
+  head_room_ = slice(room_, 0, std::min(room_.size(), longest));
+  if (!offer_ && limits.is_head(head_room_.size())) {
+    // Some MPIs report a truncated message as one that filled the room, which here would pass for
+    // another transfer's head. With one more byte it cannot.
+    wider_room_ = Scratch(head_room_.size() + 1);
+    return head_view_.emplace(head_room_ = wider_room_.block());
+  }
+  staged_head_ = unsent_ != nullptr ? gpu::Stage::replacing(head_room_)
+                                    : gpu::Stage::for_transfer(
+                                          head_room_, gpu::path_for(head_room_.size(), limits));
+  return head_view_.emplace(head_room_);
 }
 
 void Incoming::cancel() {
@@ -53,23 +68,32 @@ Task Incoming::complete(MPI_Status& status) {
   co_await head_.completion();
   head_view_.reset();
   status = arrived_.value_or(head_.status());
-  pass_on(noting_truncation(head_.error()));
+  pass_on(noting_truncation(arrived_ ? arrival_error_ : head_.error()));
   if (is_cancelled_ && was_cancelled(status)) co_return;
-  const Count head = bytes_in(status);
-  const bool has_tail = communicator_.limits().is_head(head);
-  // A failed copy must not leave the tail to the next receive.
-  std::exception_ptr failure;
-  if (unsent_ == nullptr) attempt(failure, [&] { std::exchange(stage, {}).store(head); });
-
-  if (has_tail && !offer) {
-    const Envelope envelope = envelope_of(communicator_, status);
-    while (Listener* const earlier = listener->earlier_for(envelope)) co_await earlier->gone.next();
+  const Limits& limits = communicator_.limits();
+  Count head = bytes_in(status);
+  if (offer) {
+    status.MPI_SOURCE = offer->descriptor.envelope.source;
+    status.MPI_TAG = offer->descriptor.envelope.tag;
+  } else if (limits.is_head(head)) {
     Inbox& inbox = inbox_for(communicator_, status);
-    while (!(offer = inbox.take(envelope, head))) co_await inbox.next_offer(envelope);
+    if (const int slot = slot_of_head(limits, head); slot != kNoSlot) {
+      offer = inbox.offer_in(slot);
+    } else {
+      std::uint64_t serial = 0;
+      co_await gpu::copying(slice(head_room_, 0, sizeof serial), bytes_of_object(serial));
+      offer = inbox.offer_marked(serial);
+      head = 0;
+    }
+    co_await offer->describe();
+    offer->claim();
   }
   listener.reset();
-  const Count length = head + (has_tail ? offer->descriptor.bytes : 0);
-  if (has_tail) {
+  // A failed copy must not leave the sender waiting.
+  std::exception_ptr failure;
+  if (unsent_ == nullptr) attempt(failure, [&] { std::exchange(stage, {}).store(head); });
+  const Count length = offer ? offer->length() : head;
+  if (offer) {
     Meter::count(head);
     const Count end = failure ? head : room_.size();
     co_await offer->receive(slice(room_, head, end), unsent_);
@@ -78,6 +102,9 @@ Task Incoming::complete(MPI_Status& status) {
   if (unsent_ != nullptr) {
     co_await all_sent(*unsent_);
     stage.store(head);
+  }
+  if (wider_room_.data() != nullptr) {
+    co_await store_front_of(wider_room_, slice(room_, 0, std::min(head, room_.size())), unsent_);
   }
   if (failure) std::rethrow_exception(failure);
   if (length > room_.size()) throw truncation(length, room_.size());

@@ -1,5 +1,5 @@
 // One message on its way in, to a receive with room for a head. The real receive is clamped to the
-// limit, and the length that it gets tells whether a tail follows.
+// limit, and the length that it gets tells whether it has a head, and of which transfer.
 #pragma once
 
 #include <memory>
@@ -23,19 +23,24 @@ inline Envelope envelope_of(const Communicator& communicator, const MPI_Status& 
 }
 
 inline Inbox& inbox_for(Communicator& communicator, const MPI_Status& status) {
-  return communicator.channel->inbox(communicator.peer(status.MPI_SOURCE));
+  return communicator.channel->peer(communicator.peer(status.MPI_SOURCE)).inbox;
 }
 
 // Use it under the Lock.
 class Incoming : Immovable {
  public:
-  // These post the receive. Call complete() at once.
-  Incoming(Communicator& communicator, Block room, int source, int tag, const Unsent* unsent);
-  Incoming(Communicator& communicator, Block room, std::shared_ptr<Offer> offer,
-           MPI_Message* message);
+  // Get the head in one of the next four ways, and then call complete() at once.
+  Incoming(Communicator& communicator, Block room, const Unsent* unsent = nullptr)
+      : communicator_(communicator), room_(std::move(room)), unsent_(unsent) {}
 
-  // For a head that is in the room already.
-  Incoming(Communicator& communicator, Block room, const MPI_Status& head);
+  void post(int source, int tag);
+  void post(std::shared_ptr<Offer> offer, MPI_Message* message);
+
+  // With the MPI's blocking receive. Without the Lock.
+  void receive(int source, int tag);
+
+  // It is in the room already.
+  void adopt(const MPI_Status& head);
 
   Task complete(MPI_Status& status);
 
@@ -43,6 +48,7 @@ class Incoming : Immovable {
 
  private:
   const View& head_room();
+  void listen(int source, int tag);
 
   Communicator& communicator_;
   Block room_;
@@ -51,7 +57,10 @@ class Incoming : Immovable {
   std::shared_ptr<Offer> offer_;
   gpu::Stage staged_head_;
   std::optional<View> head_view_;
+  Block head_room_;
+  Scratch wider_room_;
   std::optional<MPI_Status> arrived_;
+  int arrival_error_ = MPI_SUCCESS;
   Pending head_{request_group()};
   bool is_cancelled_ = false;
 

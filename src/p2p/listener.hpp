@@ -1,6 +1,5 @@
-// The receives that may yet get a head, in the order in which the MPI matches them. Heads with one
-// envelope come in the order of their descriptors, so a receive takes the first descriptor that is
-// left once those before it have taken theirs.
+// The receives that may have a head whose offer they have not claimed. A receive does not need them
+// to find its tail. They tell whether a head that has left the MPI's queue may still be claimed.
 #pragma once
 
 #include "progress/signal.hpp"
@@ -8,16 +7,18 @@
 
 namespace sluice::p2p {
 
-// Make it under the same Lock as the receive. It lasts until that has its offer or needs none.
+// Make it under the Lock, no later than the receive. It lasts until that has its offer or needs
+// none.
 class Listener : public Link {
  public:
   explicit Listener(const Envelope& pattern);
   ~Listener();
 
-  // One made before this, which may hold an earlier head with this envelope; or null.
-  [[nodiscard]] Listener* earlier_for(const Envelope& envelope) const;
+  // How many have been made so far.
+  static std::uint64_t made();
 
-  static bool any_covers(const Envelope& envelope);
+  // One of the first `made` that could have matched this envelope, or null.
+  static Listener* covering(const Envelope& envelope, std::uint64_t made);
 
   Signal gone;
 

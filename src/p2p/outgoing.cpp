@@ -1,119 +1,106 @@
 #include "p2p/outgoing.hpp"
 
-#include <array>
-
 #include "mpi/failure.hpp"
 #include "mpi/status.hpp"
 
 namespace sluice::p2p {
-namespace {
 
-int buffered_sends = 0;
+struct Outgoing::Parts {
+  explicit Parts(std::shared_ptr<Communicator> its_communicator)
+      : communicator(std::move(its_communicator)) {}
 
-class Counted : Immovable {
- public:
-  explicit Counted(int& count) : count_(++count) {}
-  ~Counted() { --count_; }
+  Pending& head() { return transfer ? transfer->head : whole; }
 
- private:
-  int& count_;
+  const std::shared_ptr<Communicator> communicator;
+  const Counted open{communicator->open_sends};
+  gpu::Stage staged_head;
+  std::optional<View> head_view;
+  Pending whole{communicator->channel->request_group()};
+  std::optional<Transfer> transfer;
+  Task tail;
 };
 
-// Successive heads with one envelope differ in length. So if one is cancelled, or truncated by a
-// receive that Sluice never saw, the next does not take its tail.
-Count next_head_length(const Communicator& communicator, const Departure& departure) {
-  static constinit std::array<std::uint8_t, 1 << 16> last_choices{};
-  const Limits& limits = communicator.limits();
-  const Count longest = std::min(limits.longest_head(), departure.data.size());
-  const Count choices = (longest - limits.shortest_head()) / 2 + 1;
-  std::uint8_t& choice =
-      last_choices[mix(communicator.key + departure.dest, departure.tag) % last_choices.size()];
-  choice = (choice + 1) % choices;
-  return limits.shortest_head() + 2 * Count{choice};
+Outgoing::Outgoing(std::shared_ptr<Communicator> communicator, const Departure& departure)
+    : departure_(departure), unstarted_(std::make_unique<Parts>(std::move(communicator))) {
+  Parts& parts = *unstarted_;
+  Communicator& comm = *parts.communicator;
+  Block head = departure.data;
+  bool is_synchronous = departure.mode == Mode::synchronous;
+  if (departure.is_split) {
+    const Transfer& transfer = parts.transfer.emplace(
+        comm.channel->peer(comm.peer(departure.dest)).outbox,
+        Envelope{comm.key, comm.shape.rank, departure.tag}, departure.data, is_synchronous);
+    head = transfer.head_data();
+    is_synchronous = transfer.descriptor().has_synchronous_head;
+  }
+  parts.staged_head = gpu::Stage::for_transfer(head);
+  parts.staged_head.fetch();
+  const View& view = parts.head_view.emplace(head);
+  pass_on(parts.head().start(is_synchronous ? real::Issend : real::Isend, view.buffer, view.count,
+                             view.type, departure.dest, departure.tag, comm.handle));
 }
 
-struct BufferedSend {
-  BufferedSend(std::shared_ptr<Communicator> its_communicator, Departure departure,
-               Scratch its_copy)
-      : communicator(std::move(its_communicator)), copy(std::move(its_copy)) {
-    departure.data = copy.block();
-    outgoing.emplace(*communicator, departure);
-  }
-
-  static Task run(std::unique_ptr<BufferedSend> self) {
-    const Counted counted(buffered_sends);
-    MPI_Status status{};
-    try {
-      co_await self->outgoing->complete(status);
-    } catch (const Reported&) {
-      // The error handler has heard of it, and no call is left to return it.
-    }
-  }
-
-  std::shared_ptr<Communicator> communicator;
-  Scratch copy;
-  std::optional<Outgoing> outgoing;
-};
-
-}  // namespace
-
-Outgoing::Outgoing(Communicator& communicator, const Departure& departure)
-    : communicator_(communicator),
-      departure_(departure),
-      head_length_(departure.is_split ? next_head_length(communicator, departure)
-                                      : departure.data.size()),
-      head_(communicator.channel->request_group()) {
-  Block head = slice(departure.data, 0, head_length_);
-  staged_head_ = gpu::Stage::for_transfer(head);
-  staged_head_.fetch();
-  const View& view = head_view_.emplace(head);
-  pass_on(head_.start(departure.mode == Mode::synchronous ? real::Issend : real::Isend, view.buffer,
-                      view.count, view.type, departure.dest, departure.tag, communicator.handle));
-}
+Outgoing::~Outgoing() = default;
 
 Task Outgoing::complete(MPI_Status& status) {
-  const Counted open(communicator_.open_sends);
+  std::unique_ptr<Parts> parts = std::move(unstarted_);
+  running_ = parts.get();
   // However this ends, the receive may then go on.
-  const auto release = [](Unsent* all) { *all = {}; };
-  const std::unique_ptr<Unsent, decltype(release)> unsent(departure_.unsent);
-  if (unsent) *unsent = {.has_head = true, .tail = departure_.data.size() - head_length_};
-  head_.watch();
-  Task tail;
-  if (departure_.is_split) {
-    tail = communicator_.channel->outbox(communicator_.peer(departure_.dest))
-               .send({.envelope = {communicator_.key, communicator_.shape.rank, departure_.tag},
-                      .head = narrow(head_length_)},
-                     slice(departure_.data, head_length_, departure_.data.size()), &head_,
-                     unsent.get());
+  const auto end = [](Outgoing* self) {
+    self->running_ = nullptr;
+    if (self->departure_.unsent != nullptr) *self->departure_.unsent = {};
+  };
+  const std::unique_ptr<Outgoing, decltype(end)> ends(this);
+  Unsent* const unsent = departure_.unsent;
+  Pending& head = parts->head();
+  std::optional<Transfer>& transfer = parts->transfer;
+  const bool has_marker = transfer && transfer->descriptor().head == Head::marker;
+  if (unsent != nullptr) *unsent = {!has_marker, transfer->descriptor().bytes};
+  if (!has_marker) head.watch();
+  if (transfer) parts->tail = transfer->send(unsent);
+
+  if (!has_marker) {
+    co_await head.completion();
+    parts->head_view.reset();
+    parts->staged_head = {};
+    if (unsent != nullptr) unsent->has_head = false;
+    pass_on(head.error());
+    if (is_cancelled_ && was_cancelled(head.status())) {
+      real::Status_set_cancelled(&status, 1);
+      co_return;  // The tail is cancelled with its task.
+    }
+    if (!transfer) co_return;
+    Meter::count(transfer->head_data().size());
   }
-  co_await head_.completion();
-  head_view_.reset();
-  staged_head_ = {};
-  if (unsent) unsent->has_head = false;
-  pass_on(head_.error());
-  // The tail is cancelled with its task.
-  if (is_cancelled_ && was_cancelled(head_.status())) {
-    real::Status_set_cancelled(&status, 1);
-    co_return;
+  if (transfer->is_held() && unsent == nullptr) {
+    co_await transfer->await_answer(departure_.mode == Mode::standard &&
+                                    departure_.data.size() <= kLongestEagerMessage);
+    if (transfer->is_held()) co_await transfer->copy_data();
+    if (transfer->is_held()) {
+      const Lifetime lifetime = parts->communicator->channel->lifetime;
+      co_return spawn(go_on_alone(std::move(parts)), lifetime);
+    }
   }
-  if (departure_.is_split) Meter::count(head_length_);
-  co_await tail;
+  co_await parts->tail;
+  co_await head.completion();
+  pass_on(head.error());
 }
 
+Task Outgoing::go_on_alone(std::unique_ptr<Parts> parts) {
+  const std::unique_ptr<Parts> own = std::move(parts);
+  co_await own->tail;
+  co_await own->head().completion();
+  check(own->head().error());
+}
+
+// A marker is never cancelled, since probes count on every one. Where a cancel fails, the Wait
+// after it must still return, so the send goes on from a copy.
 void Outgoing::cancel() {
+  if (running_ == nullptr) return;
   is_cancelled_ = true;
-  head_.cancel();
-}
-
-void send_buffered(std::shared_ptr<Communicator> communicator, Departure departure, Scratch copy) {
-  const Lifetime lifetime = communicator->channel->lifetime;
-  spawn(BufferedSend::run(std::make_unique<BufferedSend>(std::move(communicator),
-                                                         std::move(departure), std::move(copy))),
-        lifetime);
-}
-
-void await_buffered_sends() {
-  progress_until_locked([] { return buffered_sends == 0; });
+  std::optional<Transfer>& transfer = running_->transfer;
+  if (transfer) transfer->release();
+  if (!transfer || transfer->descriptor().head != Head::marker) running_->head().cancel();
 }
 
 }  // namespace sluice::p2p

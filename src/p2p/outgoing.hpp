@@ -1,6 +1,5 @@
-// One message on its way out. If it is split, its first bytes, the head, go on the program's
-// communicator and tag, so that the MPI does the matching and keeps the order. The tail is a
-// transfer on the channel.
+// One message on its way out. If it is split, a head goes on the program's communicator and tag, so
+// that the MPI does the matching and keeps the order. The rest is a transfer on the channel.
 #pragma once
 
 #include <memory>
@@ -27,7 +26,9 @@ struct Departure {
 class Outgoing : Immovable {
  public:
   // Posts the head, or all of a message that is not split.
-  Outgoing(Communicator& communicator, const Departure& departure);
+  Outgoing(std::shared_ptr<Communicator> communicator, const Departure& departure);
+
+  ~Outgoing();
 
   // Call at once. Ends when the data is no longer needed.
   Task complete(MPI_Status& status);
@@ -35,19 +36,14 @@ class Outgoing : Immovable {
   void cancel();
 
  private:
-  Communicator& communicator_;
+  struct Parts;
+
+  static Task go_on_alone(std::unique_ptr<Parts> parts);
+
   Departure departure_;
-  Count head_length_;
-  gpu::Stage staged_head_;
-  std::optional<View> head_view_;
-  Pending head_;
+  std::unique_ptr<Parts> unstarted_;
+  Parts* running_ = nullptr;  // They go with the task, under the Lock.
   bool is_cancelled_ = false;
 };
-
-// Sends from the copy of the data, and goes on by itself.
-void send_buffered(std::shared_ptr<Communicator> communicator, Departure departure, Scratch copy);
-
-// Without the Lock: until all those have been received, or are with the MPI for good.
-void await_buffered_sends();
 
 }  // namespace sluice::p2p

@@ -1,4 +1,5 @@
-// A probe that meets a head reports the length of the whole message, which is in the descriptor.
+// A probe that meets a head reports the length of the whole message, which is in the descriptor of
+// its transfer.
 #include "p2p/probe.hpp"
 
 #include <unordered_map>
@@ -24,76 +25,102 @@ std::shared_ptr<Communicator> carrier_of_head(MPI_Comm comm, const MPI_Status& s
   return communicator;
 }
 
-void report_whole_length(const Offer& offer, MPI_Status& status) {
-  set_bytes(status, offer.descriptor.head + offer.descriptor.bytes);
-}
-
-// Whether the status now has the length of the whole message.
-bool try_to_measure(MPI_Comm comm, MPI_Status& status) {
-  const auto communicator = carrier_of_head(comm, status);
-  if (!communicator) return true;
-  const Lock lock;
-  const Envelope envelope = envelope_of(*communicator, status);
-  // A receive that covers this head has matched an earlier one, and must take its offer first.
-  if (Listener::any_covers(envelope)) return false;
-  Inbox& inbox = inbox_for(*communicator, status);
-  const Offer* const offer = inbox.find(envelope, bytes_in(status));
-  offer != nullptr ? report_whole_length(*offer, status) : inbox.read_more();
-  return offer != nullptr;
+// A marker cannot be read without taking it. Markers with one envelope are matched in the order of
+// their offers, so it belongs to the first offer whose marker is not matched yet.
+Task find_offer(Communicator& communicator, MPI_Status head, std::shared_ptr<Offer>& offer) {
+  Inbox& inbox = inbox_for(communicator, head);
+  if (const int slot = slot_of_head(communicator.limits(), bytes_in(head)); slot != kNoSlot) {
+    offer = inbox.offer_in(slot);
+    co_await offer->describe();
+    co_return;
+  }
+  const Envelope envelope = envelope_of(communicator, head);
+  const std::uint64_t made = Listener::made();
+  while (Listener* const earlier = Listener::covering(envelope, made))
+    co_await earlier->gone.next();
+  do {
+    co_await inbox.find_marked(envelope, offer);
+    co_await offer->check_match();
+  } while (offer->is_claimed() || offer->head_is_matched());
 }
 
 // Completes the status of a probe. Returns false if another thread takes the message meanwhile.
-bool measure(const auto& call, MPI_Status& status) {
-  int found = 1;
-  progress_until([&] {
-    if (try_to_measure(call.comm, status)) return true;
-    if (program_is_threaded())
-      pass_on(real::Iprobe(call.source, call.tag, call.comm, &found, &status));
-    return found == 0;
-  });
-  return found != 0;
+bool measure(MPI_Comm comm, MPI_Status& status) {
+  const auto communicator = carrier_of_head(comm, status);
+  if (!communicator) return true;
+  const auto is_taken = [&] {
+    if (!program_is_threaded()) return false;
+    int found = 0;
+    MPI_Status next{};
+    pass_on(real::Iprobe(status.MPI_SOURCE, status.MPI_TAG, comm, &found, &next));
+    return found == 0 || bytes_in(next) != bytes_in(status);
+  };
+  std::shared_ptr<Offer> offer;
+  const bool is_found =
+      run_task([&] { return find_offer(*communicator, status, offer); }, is_taken) && !is_taken();
+  const Lock lock;
+  const std::shared_ptr<Offer> found = std::move(offer);
+  if (!is_found || found->is_claimed()) return false;
+  set_bytes(status, found->length());
+  return true;
 }
 
-// Takes the offer of the head that the call has just matched, if it is one.
+// The program's handle for a marker that Sluice has received: an empty message from this rank.
+MPI_Message stand_in_for_marker(const Channel& channel) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Message message = MPI_MESSAGE_NULL;
+  check(real::Isend(nullptr, 0, MPI_BYTE, channel.rank, kStandInTag, channel.comm, &request));
+  check(real::Request_free(&request));
+  check(real::Mprobe(channel.rank, kStandInTag, channel.comm, &message, MPI_STATUS_IGNORE));
+  return message;
+}
+
+// Claims the offer of the head that the call has just matched, if it is one.
 class Match : Immovable {
  public:
-  // Under the Lock that the match was made with, so that listeners are in matching order.
+  // Under the Lock that the match was made with, so that the head is never without a listener.
   Match(MPI_Comm comm, const MPI_Status& status)
       : communicator_(carrier_of_head(comm, status)), status_(status) {
     if (communicator_) listener_.emplace(envelope_of(*communicator_, status));
   }
 
-  ~Match() {
-    if (!listener_) return;
-    const Lock lock;
-    listener_.reset();
-  }
-
-  void finish(MPI_Message message, MPI_Status* result) {
-    if (listener_) progress_until_locked([&] { return try_to_take_offer(message); });
+  void finish(MPI_Message* message, MPI_Status* result) {
+    if (communicator_) {
+      run_task([&] { return claim_offer(message); });
+      if (offer_->descriptor.head == Head::marker) {
+        *message = stand_in_for_marker(*communicator_->channel);
+      }
+      const Lock lock;
+      set_bytes(status_, offer_->length());
+      matched_heads()[*message] = {communicator_, std::move(offer_)};
+      matched_head_count = matched_heads().size();
+    }
     deliver(status_, result);
   }
 
  private:
-  bool try_to_take_offer(MPI_Message message) {
-    const Envelope envelope = envelope_of(*communicator_, status_);
-    if (listener_->earlier_for(envelope) != nullptr) return false;
+  Task claim_offer(MPI_Message* message) {
     Inbox& inbox = inbox_for(*communicator_, status_);
-    auto offer = inbox.take(envelope, bytes_in(status_));
-    if (!offer) {
-      inbox.read_more();
-      return false;
+    const Count length = bytes_in(status_);
+    if (const int slot = slot_of_head(communicator_->limits(), length); slot != kNoSlot) {
+      offer_ = inbox.offer_in(slot);
+    } else {
+      const Scratch marker(length);
+      Pending receive;
+      pass_on(receive.start(real::Imrecv, marker.data(), narrow(length), MPI_BYTE, message));
+      co_await receive.completion();
+      pass_on(receive.error());
+      offer_ = inbox.offer_marked(*static_cast<const std::uint64_t*>(marker.data()));
     }
+    co_await offer_->describe();
+    offer_->claim();
     listener_.reset();
-    report_whole_length(*offer, status_);
-    matched_heads()[message] = {communicator_, std::move(offer)};
-    matched_head_count = matched_heads().size();
-    return true;
   }
 
   std::shared_ptr<Communicator> communicator_;
   MPI_Status status_;
   std::optional<Listener> listener_;
+  std::shared_ptr<Offer> offer_;
 };
 
 // Then nothing can come between a probe and its listener.
@@ -113,7 +140,7 @@ bool try_to_match(int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_
   if (found == 0) return false;
   Match match(comm, status);
   lock.reset();
-  match.finish(*message, result);
+  match.finish(message, result);
   return true;
 }
 
@@ -129,14 +156,14 @@ int probe(Call<args::Probe> call) {
       pass_on(unswallowed([&] { return call.forward(); }));
       found = 1;
     }
-  } while (found == 0 || (call.result != MPI_STATUS_IGNORE && !measure(call, *call.result)));
+  } while (found == 0 || (call.result != MPI_STATUS_IGNORE && !measure(call.comm, *call.result)));
   return MPI_SUCCESS;
 }
 
 int try_probe(Call<args::Iprobe> call) {
   if (program_must_poll()) poll_now_and_then();
   pass_on(unswallowed([&] { return call.forward(); }));
-  if (*call.flag != 0 && call.result != MPI_STATUS_IGNORE && !measure(call, *call.result)) {
+  if (*call.flag != 0 && call.result != MPI_STATUS_IGNORE && !measure(call.comm, *call.result)) {
     *call.flag = 0;
   }
   return MPI_SUCCESS;
@@ -154,7 +181,7 @@ int matched_probe(Call<args::Mprobe> call) {
   std::optional<Lock> lock(std::in_place);
   Match match(call.comm, status);
   lock.reset();
-  match.finish(*call.message, result);
+  match.finish(call.message, result);
   return MPI_SUCCESS;
 }
 

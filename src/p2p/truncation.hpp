@@ -1,6 +1,6 @@
 // A receive that is too small for a head never reaches the engine, and the MPI truncates the head.
-// Its tail is then left over, and its sender waits. So for a while after any truncation, a rank
-// looks for tails whose heads are gone, and takes them off their senders' hands.
+// No other receive can get its tail, but its sender waits. The error does not tell whose message it
+// was, so from its first truncation on a rank looks at every transfer that it is offered.
 #pragma once
 
 #include "real.hpp"

@@ -119,7 +119,6 @@ void start_async_progress() {
   const Lock lock;
   if (has_async_progress) return;
   if (hooks().openmpi()) hooks().add_callback(openmpi_hook);
-  if (quirk::kSendSkipsHooks) keep_progress_in_mtl_sends();
   may_use_thread = async_progress_needs_thread() && mpi_allows_threads();
   has_async_progress = hooks().openmpi() || hooks().mpich() || may_use_thread;
   update_async_progress();
@@ -147,6 +146,9 @@ bool work_may_come_unasked() { return is_listening || program_is_threaded(); }
 
 void update_async_progress() {
   Polls::hurry();
+  if (quirk::kSendSkipsHooks) {
+    keep_progress_in_mtl_sends(has_async_progress && (is_busy || work_may_come_unasked()));
+  }
   if (hooks().openmpi() && has_async_progress) {
     return tripwire.stop_blocking_calls(false);
   }

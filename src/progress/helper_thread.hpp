@@ -3,7 +3,8 @@
 //
 // Any call that it makes to the MPI may run an op, error handler or attribute callback of the
 // program's. So once the program has any, the thread is gated: it enters the MPI only while the
-// program is inside an MPI call, and that call does not return before the thread has left.
+// program is in a call that may wait for another rank, and that call does not return before the
+// thread has left.
 #pragma once
 
 #include <atomic>
@@ -25,10 +26,11 @@ void close_gate();
 // Whether it has ever had to advance a task. The program's calls then poll, which is far quicker.
 inline std::atomic<bool> was_needed = false;
 
-// Opens the gate for as long as it lives.
+// Opens the gate for as long as it lives, if the call may wait.
 class InsideMpi : Immovable {
  public:
-  InsideMpi() {
+  explicit InsideMpi(bool may_wait)
+      : is_counted_(may_wait && is_gated.load(std::memory_order_relaxed)) {
     if (is_counted_) enter();
   }
   ~InsideMpi() {
@@ -39,7 +41,7 @@ class InsideMpi : Immovable {
   static void enter();
   static void leave();
 
-  const bool is_counted_ = is_gated.load(std::memory_order_relaxed);
+  const bool is_counted_;
 };
 
 }  // namespace sluice::helper_thread

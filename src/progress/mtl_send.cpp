@@ -1,8 +1,12 @@
 #include "progress/mtl_send.hpp"
 
+#include <dlfcn.h>
+
+#include <algorithm>
 #include <cstddef>
 
 #include "base/link.hpp"
+#include "log/say.hpp"
 #include "mpi/library.hpp"
 #include "progress/async.hpp"
 
@@ -21,6 +25,7 @@ constexpr int kSynchronousMode = 0;
 constexpr int kWaitSlot = 4;
 int isend_slot() { return library().release.major < 5 ? 10 : 11; }
 
+void** patched_slot = nullptr;
 Send* own_send = nullptr;
 Isend* own_isend = nullptr;
 Wait* own_wait = nullptr;
@@ -34,15 +39,9 @@ bool may_wait_for_receiver(std::size_t count, void* type, int mode) {
          (type_size(type, &size) == MPI_SUCCESS && count * size > kSurelyEager);
 }
 
-bool needs_progress(std::size_t count, void* type, int mode) {
-  // Finalize may send after the hook is gone, when it allows no call such as Type_size.
-  if (!has_async_progress) return false;
-  return is_busy || (work_may_come_unasked() && may_wait_for_receiver(count, type, mode));
-}
-
 int send_with_progress(const void* buffer, std::size_t count, void* type, int dest, int tag,
                        int mode, void* comm) {
-  if (!needs_progress(count, type, mode)) {
+  if (!is_busy && !may_wait_for_receiver(count, type, mode)) {
     return own_send(buffer, count, type, dest, tag, mode, comm);
   }
   void* request = nullptr;
@@ -50,20 +49,52 @@ int send_with_progress(const void* buffer, std::size_t count, void* type, int de
   return error != MPI_SUCCESS ? error : own_wait(&request, nullptr);
 }
 
-}  // namespace
+const void* library_of(const void* address) {
+  Dl_info found{};
+  return dladdr(address, &found) != 0 ? found.dli_fbase : nullptr;
+}
 
-void keep_progress_in_mtl_sends() {
+// The calls that move messages stand in a row, from irecv_init to dump, and plain numbers follow.
+bool has_known_layout(void* const* pml, void* const* requests) {
+  if (library().release.major > 6) return false;
+  if (pml == nullptr || requests == nullptr || library_of(requests[kWaitSlot]) == nullptr) {
+    return false;
+  }
+  void* const* const first = pml + isend_slot() - 4;
+  void* const* const last = pml + isend_slot() + 10;
+  const void* const component = library_of(*first);
+  return component != nullptr && library_of(*last) == nullptr &&
+         std::all_of(first, last, [&](const void* call) { return library_of(call) == component; });
+}
+
+// Null if the table is not as Sluice knows it.
+void** find_send_slot() {
   auto* const pml = static_cast<void**>(sluice_mpi_object("mca_pml"));
   auto* const requests = static_cast<void**>(sluice_mpi_object("ompi_request_functions"));
-  if (pml == nullptr || requests == nullptr) return;
-  void*& send = pml[isend_slot() + 1];
-  void* const replacement = reinterpret_cast<void*>(send_with_progress);
-  if (send == replacement) return;
-  own_isend = reinterpret_cast<Isend*>(pml[isend_slot()]);
+  if (!has_known_layout(pml, requests)) return nullptr;
   own_wait = reinterpret_cast<Wait*>(requests[kWaitSlot]);
   type_size = reinterpret_cast<TypeSize*>(sluice_mpi_function("PMPI_Type_size_x"));
-  own_send = reinterpret_cast<Send*>(send);
-  send = replacement;
+  return pml + isend_slot() + 1;
+}
+
+}  // namespace
+
+void keep_progress_in_mtl_sends(bool is_needed) {
+  if (is_needed == (patched_slot != nullptr)) return;
+  if (!is_needed) {
+    *std::exchange(patched_slot, nullptr) = reinterpret_cast<void*>(own_send);
+    return;
+  }
+  static void** const send = find_send_slot();
+  if (send == nullptr) {
+    if (!is_busy) return;
+    return warn_once("unknown PML",
+                     "split messages stand still while this Open MPI blocks in a send, as Sluice "
+                     "does not know its PML. If the job hangs, add --mca pml ob1.");
+  }
+  own_isend = reinterpret_cast<Isend*>(send[-1]);
+  own_send = reinterpret_cast<Send*>(*send);
+  *(patched_slot = send) = reinterpret_cast<void*>(send_with_progress);
 }
 
 }  // namespace sluice

@@ -22,6 +22,13 @@ void Pending::watch() {
   if (is_active_ && !is_linked()) watched().requests.push_back(*this);
 }
 
+void Pending::hurry() {
+  Watched& all = watched();
+  if (all.stretch == this) all.stretch = all.requests.after(*this);
+  unlink();
+  watch();
+}
+
 void Pending::cancel() {
   if (trial_ != nullptr) {
     trial_->is_to_be_cancelled = true;

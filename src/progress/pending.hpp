@@ -32,6 +32,9 @@ class Pending : public Link {
   // Rounds test it from now on. Until then it cannot be next, and they need not.
   void watch();
 
+  // Puts it among those that the next round is sure to test.
+  void hurry();
+
   Signal::Wait completion() {
     watch();
     return Signal::Wait(completed_, done());

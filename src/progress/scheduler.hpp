@@ -60,6 +60,32 @@ void progress_until_locked(Condition is_met) {
   });
 }
 
+// Runs start()'s task until it ends, or give_up() is true. Returns whether it has ended.
+bool run_task(auto start, auto give_up) {
+  struct Running {
+    ~Running() {
+      const Lock lock;
+      task = {};
+    }
+    Task task;
+  } running;
+  bool has_ended = false;
+  {
+    const Lock lock;
+    running.task = start();
+  }
+  progress_until([&] {
+    if (const Lock lock; (has_ended = running.task.done())) return true;
+    return give_up();
+  });
+  if (has_ended) running.task.rethrow_error();
+  return has_ended;
+}
+
+void run_task(auto start) {
+  run_task(start, [] { return false; });
+}
+
 // Completes a real request, with rounds meanwhile. Returns the MPI's result.
 int wait_with_progress(MPI_Request* request, MPI_Status* status = MPI_STATUS_IGNORE);
 

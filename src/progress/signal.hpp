@@ -56,6 +56,11 @@ class Signal : Immovable {
     while (Suspension* const waiter = waiting_.front()) waiter->make_ready();
   }
 
+  // Wakes only the task that has waited longest.
+  void raise_one() {
+    if (Suspension* const waiter = waiting_.front()) waiter->make_ready();
+  }
+
  private:
   List<Suspension> waiting_;
 };
@@ -141,5 +146,10 @@ class Deadline {
 
   Clock::time_point time_;
 };
+
+// co_await delay(wait) goes on in the first round after that time.
+inline auto delay(std::chrono::milliseconds wait) {
+  return Until([deadline = Deadline(wait)] { return deadline.has_passed(); });
+}
 
 }  // namespace sluice

@@ -116,6 +116,21 @@ int wait(Call<args::Wait> call) {
 int test(Call<args::Test> call) { return one(call, call.handle, Effect::complete); }
 int peek(Call<args::GetStatus> call) { return one(call, &call.handle, Effect::peek); }
 
+// Its result is the answer. MPICH's hooks may call it, so it must not poll.
+int is_complete(Call<args::RequestIsComplete> call) {
+  const auto operation = tracked(call.handle);
+  if (!operation) return call.forward();
+  if (!operation->is_active()) return 1;
+  MPI_Request real_request = operation->real_request;
+  if (real_request != MPI_REQUEST_NULL && !is_complete_in_hook(real_request)) return 0;
+  return operation->test() ? 1 : 0;
+}
+
+int progress_stream(Call<args::StreamProgress> call) {
+  if (program_must_poll()) poll_now_and_then();
+  return call.forward();
+}
+
 int wait_any(Call<args::Waitany> call) {
   // For about as long as the Batch would take to make.
   if (const auto index = soon_complete(call, call.length / 64)) {

@@ -24,6 +24,9 @@ int wait(Call<args::Wait> call);
 int test(Call<args::Test> call);
 int peek(Call<args::GetStatus> call);
 
+int is_complete(Call<args::RequestIsComplete> call);
+int progress_stream(Call<args::StreamProgress> call);
+
 int wait_any(Call<args::Waitany> call);
 int test_any(Call<args::Testany> call);
 int peek_any(Call<args::Testany> call);

@@ -42,10 +42,28 @@ Handle new_handle() {
   }
 }
 
+// An inactive persistent collective, or null where there can be none.
+MPI_Request collective_handle() {
+  static const int kOperand = 0;
+  static int result = 0;
+  MPI_Request handle = MPI_REQUEST_NULL;
+  if (real::Allreduce_init == nullptr || !world_channel()) return handle;
+  check(real::Allreduce_init(&kOperand, &result, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF, MPI_INFO_NULL,
+                             &handle));
+  return handle;
+}
+
+MPI_Request handle_for(const Operation& operation) {
+  if (std::is_integral_v<MPI_Request> || !operation.has_arrays || !quirk::kWritesIntoRequests) {
+    return new_handle();
+  }
+  if (MPI_Request handle = collective_handle(); handle != MPI_REQUEST_NULL) return handle;
+  const bool has_own = operation.call.is_persistent() && operation.real_request != MPI_REQUEST_NULL;
+  return has_own ? operation.real_request : new_handle();
+}
+
 void track(const std::shared_ptr<Operation>& operation) {
-  const bool has_own = quirk::kWritesIntoRequests && operation->call.is_persistent() &&
-                       operation->real_request != MPI_REQUEST_NULL;
-  MPI_Request handle = has_own ? operation->real_request : new_handle();
+  MPI_Request handle = handle_for(*operation);
   const std::lock_guard guard(table().mutex);
   Tracked& entry = table().entries[handle];
   entry.pins = std::move(operation->pins);
@@ -197,6 +215,7 @@ int launch(const std::shared_ptr<Operation>& operation) {
     track(operation);
     return MPI_SUCCESS;
   }
+  operation->block();
   progress_until([&] { return operation->test(); });
   deliver(operation->status(), operation->call.status);
   return operation->conclude();

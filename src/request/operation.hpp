@@ -25,6 +25,7 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
 
   // These are for the program's own calls, without the Lock.
   void start();
+  virtual void block() {}  // After start(), for a blocking call that makes one of its own.
   bool test(Completion completion = Completion::single);
   [[nodiscard]] bool has_completed() const {
     return !real_request_is_active_ && running_tasks_ == 0;
@@ -63,6 +64,8 @@ class Operation : public std::enable_shared_from_this<Operation>, Immovable {
 
   // Tested in the program's Wait and Test, where its errors belong and file requests advance.
   MPI_Request real_request = MPI_REQUEST_NULL;
+
+  bool has_arrays = false;  // Whether it is a v- or w-collective.
 
   // For its buffers in GPU memory.
   gpu::Shadows shadows;

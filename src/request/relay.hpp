@@ -16,6 +16,7 @@ class Relay : public Operation {
   template <class Args>
   int run(Call<Args> rewritten) {
     MPI_Status status = empty_status();
+    has_arrays = Call<Args>::kHasArrays;
     rewritten.request = &real_request;
     rewritten.status = &status;
     if (shadows.bytes() > 0) log_staged(call.name, shadows.bytes());

@@ -3,6 +3,7 @@
 
 #include "gpu/driver.hpp"
 #include "mpi/call.hpp"
+#include "progress/async.hpp"
 
 namespace sluice::rma {
 
@@ -10,6 +11,13 @@ namespace sluice::rma {
 void prepare_mpi();
 
 bool gpus_do_not_matter(const auto& /*call*/) { return !gpu::may_matter(); }
+
+// Not all of Open MPI's components call its hook while they synchronise, so Sluice polls there.
+bool is_idle(const auto& call) {
+  return gpus_do_not_matter(call) && !is_busy.load(std::memory_order_relaxed);
+}
+
+bool has_nothing_to_poll(const auto& call) { return is_idle(call) && !work_may_come_unasked(); }
 
 int put(Call<args::Put> call);
 int get(Call<args::Get> call);

@@ -4,6 +4,7 @@
 
 #include "comm/channels.hpp"
 #include "mpi/failure.hpp"
+#include "mpi/quirks.hpp"
 #include "progress/async.hpp"
 #include "rma/calls.hpp"
 #include "rma/window.hpp"
@@ -295,7 +296,12 @@ int post(Call<args::WinPost> call) {
 }
 
 int wait(Call<args::WinAll> call) {
-  pass_on(call.forward());
+  int has_ended = 0;
+  for (; has_ended == 0 && (is_busy || (quirk::kWindowsSkipHooks && work_may_come_unasked()));
+       poll_now_and_then()) {
+    pass_on(real::Win_test(call.win, &has_ended));
+  }
+  if (has_ended == 0) pass_on(call.forward());
   for_each_mirror(call.win, &Mirror::write_back);
   return MPI_SUCCESS;
 }

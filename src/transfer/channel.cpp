@@ -46,12 +46,12 @@ void Channel::post_exposure(int peer, const void* exposure, std::size_t length) 
 
 bool Channel::is_sending() const {
   return unsent_notices_ > 0 ||
-         std::ranges::any_of(outboxes_, [](const auto& entry) { return !entry.second.is_empty(); });
+         std::ranges::any_of(peers_, [](const auto& entry) { return entry.second.is_sending(); });
 }
 
 bool Channel::is_receiving() const {
-  return std::ranges::any_of(inboxes_,
-                             [](const auto& entry) { return entry.second.is_receiving(); });
+  return std::ranges::any_of(peers_,
+                             [](const auto& entry) { return entry.second.inbox.is_receiving(); });
 }
 
 // A failure means that the other rank is dead, which is for the program's own calls to report.
@@ -72,7 +72,7 @@ void Channel::listen() {
 void Channel::stop_reading() {
   loopback_.unlink();
   reader_.reset();
-  inboxes_.clear();
+  peers_.clear();
 }
 
 // A posted receive, because MPICH's hook may not probe. It fails once any rank has died.

@@ -9,9 +9,8 @@
 #include "gpu/foreign.hpp"
 #include "progress/scheduler.hpp"
 #include "settings/limits.hpp"
-#include "transfer/inbox.hpp"
 #include "transfer/notice.hpp"
-#include "transfer/outbox.hpp"
+#include "transfer/peer.hpp"
 
 namespace sluice {
 
@@ -40,11 +39,10 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
           const Handlers& handlers);
   ~Channel();
 
-  Outbox& outbox(int peer) { return outboxes_.try_emplace(peer, wire_to(peer)).first->second; }
-  Inbox& inbox(int peer) {
-    return inboxes_.try_emplace(peer, wire_to(peer), lifetime).first->second;
+  Peer& peer(int its_rank) {
+    return peers_.try_emplace(its_rank, Wire{comm, its_rank, limits, lifetime}).first->second;
   }
-  [[nodiscard]] const std::unordered_map<int, Inbox>& inboxes() const { return inboxes_; }
+  [[nodiscard]] std::unordered_map<int, Peer>& peers() { return peers_; }
 
   // For requests that may be tested together with the channel's own.
   [[nodiscard]] const void* request_group() const { return &limits; }
@@ -72,19 +70,16 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   const int highest_tag;
   int rank = 0;
   int size = 0;
+  bool has_truncated = false;  // Whether a receive of this rank's may have lost a head.
 
  private:
-  [[nodiscard]] Wire wire_to(int peer) const {
-    return {comm, peer, limits, static_cast<std::uint64_t>(highest_tag - kFirstChunkTag + 1)};
-  }
   Task send(int peer, Letter letter, int length);
   Task read_notices();
   void handle(const Letter& letter, int sender);
 
   Handlers handlers_;
   gpu::Loopback loopback_{comm, kLoopbackTag, limits.chunk(Work::transfer, true)};
-  std::unordered_map<int, Outbox> outboxes_;
-  std::unordered_map<int, Inbox> inboxes_;
+  std::unordered_map<int, Peer> peers_;
   std::optional<Task> reader_;
   int unsent_notices_ = 0;
 };

@@ -8,8 +8,21 @@
 #include "mpi/failure.hpp"
 #include "progress/pending.hpp"
 #include "transfer/descriptor.hpp"
+#include "transfer/unsent.hpp"
 
 namespace sluice {
+
+// Ends when the data is no longer needed.
+Task send_chunks(const Wire& wire, const Descriptor& descriptor, int tag, Block data,
+                 Unsent* unsent);
+
+// What does not fit is dropped. It throws only if chunks may be left with the MPI; a copy that
+// fails at either end is noted in `failure`.
+Task receive_chunks(const Wire& wire, const Descriptor& descriptor, int tag, Block room,
+                    const Unsent* unsent, std::exception_ptr& failure);
+
+// Fills the room from the copy, as far as both reach.
+Task store_front_of(const Scratch& copy, Block room, const Unsent* unsent);
 
 // Above this many requests, each transfer makes do with one: MPICH has only 262,144.
 inline bool requests_are_scarce() { return Pending::in_flight() > 4096; }
@@ -42,10 +55,7 @@ class ChunkWindow : Immovable {
     // Chunks that the MPI or Sluice copies take memory. The others go far ahead, as a whole message
     // would: most MPIs then deliver them without the sender.
     constexpr Count kCopiedBytes = 16 * kMiB;
-    const Count depth = is_copied ? std::clamp<Count>(kCopiedBytes / chunk_, 2, 64) : 256;
-    // Programs rely on MPIs completing short sends unreceived, so none of those may have to wait.
-    constexpr Count kLongestEagerMessage = 256 * kKiB;
-    depth_ = std::max(depth, kLongestEagerMessage / chunk_ + 1);
+    depth_ = is_copied ? std::clamp<Count>(kCopiedBytes / chunk_, 2, 64) : 256;
     if (slides()) ++sliding_windows_;
   }
 

@@ -1,24 +1,36 @@
-// A transfer between two ranks of a channel is a descriptor and then chunks. The sender posts both
-// and waits for no answer. The receiver reads the descriptor when it is ready for the data.
+// A transfer between two ranks of a channel is a descriptor and then chunks. A few short transfers
+// are pushed: their chunks follow at once. The others are held until the receiver asks for them.
+// tests/model/protocol.pml is a model of this, and docs/architecture.md gives the argument.
 #pragma once
 
 #include <cstdint>
 
 #include "base/count.hpp"
 #include "base/key.hpp"
+#include "progress/scheduler.hpp"
 #include "real.hpp"
 #include "settings/limits.hpp"
 
 namespace sluice {
 
-// The tags of a channel. Those above are for chunks.
+// A transfer that has a slot is the only one from its sender with that slot, until the receiver
+// gives the slot back. The slot is the tag of its chunks, and may be the length of its head.
+inline constexpr int kSlots = 63;
+inline constexpr int kNoSlot = -1;
+
+// A transfer with no slot borrows one of the receiver's spare tags.
+inline constexpr int kSpareTags = 32;
+
+// The tags of a channel.
 inline constexpr int kNoticeTag = 0;
-inline constexpr int kDescriptorTag = 1;
+inline constexpr int kControlTag = 1;
 inline constexpr int kBridgeTag = 2;
 inline constexpr int kLoopbackTag = 3;
-inline constexpr int kFirstChunkTag = 4;
+inline constexpr int kStandInTag = 4;
+inline constexpr int kFirstSlotTag = 5;
+inline constexpr int kFirstSpareTag = kFirstSlotTag + kSlots;
 
-// What the receiver asks for. Transfers with one envelope keep their order.
+// Transfers that have no head match by this, in order.
 struct Envelope {
   Key context = 0;  // The communicator, or one use of it.
   int source = 0;
@@ -34,39 +46,48 @@ struct Envelope {
   };
 };
 
-struct Descriptor {
-  Envelope envelope{};
-  std::int32_t head = 0;   // The length of the head that went before, if the data is a tail.
-  std::int32_t error = 0;  // The class with which the sender's call has failed.
-  Count bytes = 0;
-  Count chunk = 0;  // The length of each chunk but the first, which takes what is left over.
-  std::uint64_t serial = 0;  // Counts the transfers between the two ranks, and gives the tag.
+// What a split message sends on the program's communicator. Either kind names its transfer.
+enum class Head : std::uint8_t {
+  none,
+  payload,  // The message's first bytes, as many as stand for the transfer's slot.
+  marker,   // The transfer's serial number, padded to the shortest length of a head.
 };
+
+struct Descriptor {
+  std::uint64_t serial = 0;  // Counts the transfers from one rank to another.
+  Envelope envelope{};
+  Count bytes = 0;         // Of the chunks.
+  std::int32_t chunk = 0;  // The length of each chunk but the first, which takes what is left over.
+  std::int32_t error = 0;  // The class with which the sender's call has failed.
+  std::int8_t slot = kNoSlot;
+  Head head = Head::none;
+  bool is_pushed = false;
+  bool has_synchronous_head = false;  // Then the sender learns when the head is matched.
+};
+
+inline Count head_length_for(const Limits& limits, int slot) {
+  return limits.shortest_head() + 2 * Count{slot + 1};
+}
+
+// kNoSlot for a marker.
+inline int slot_of_head(const Limits& limits, Count length) {
+  return static_cast<int>((length - limits.shortest_head()) / 2) - 1;
+}
+
+// How many of the message's bytes travel in its head.
+inline Count payload_in_head(const Limits& limits, const Descriptor& descriptor) {
+  return descriptor.head == Head::payload ? head_length_for(limits, descriptor.slot) : 0;
+}
 
 // The way to one other rank.
 struct Wire {
   MPI_Comm comm;
   int peer;
   const Limits& limits;
-  std::uint64_t chunk_tags;
+  Lifetime lifetime;
 
   // Requests of one channel can be tested together.
   [[nodiscard]] const void* group() const { return &limits; }
-
-  [[nodiscard]] int tag_of(std::uint64_t serial) const {
-    return kFirstChunkTag + static_cast<int>(serial % chunk_tags);
-  }
-
-  // Which of the transfers, oldest first, has the tag that this later one would get. Only the
-  // oldest can, so this takes no time until the tags have gone round.
-  template <class Transfers>
-  auto* holder_of_tag(const Transfers& transfers, std::uint64_t serial) const {
-    auto* old = transfers.front();
-    for (; old != nullptr && old->serial() + chunk_tags <= serial; old = transfers.after(*old)) {
-      if (tag_of(old->serial()) == tag_of(serial)) return old;
-    }
-    return decltype(old){};
-  }
 };
 
 }  // namespace sluice

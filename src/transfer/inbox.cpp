@@ -1,241 +1,185 @@
 #include "transfer/inbox.hpp"
 
 #include <algorithm>
+#include <bit>
 
-#include "mpi/status.hpp"
 #include "transfer/chunk.hpp"
 
 namespace sluice {
-namespace {
 
-class ChunkReceiver {
- public:
-  ChunkReceiver(const Wire& wire, const Descriptor& descriptor, Block room, const Unsent* unsent)
-      : wire_(wire),
-        unsent_(unsent),
-        tag_(wire.tag_of(descriptor.serial)),
-        room_(std::move(room)),
-        window_(descriptor, !room_.is_dense() || room_.size() < descriptor.bytes ||
-                                gpu::must_stage(room_, gpu::Path::host_only)) {}
-
-  // Does all that needs no waiting.
-  void advance() {
-    while (!posted.empty() && posted.front().request.done()) take_in(posted.front());
-    for (; !storing.empty() && is_stored(storing.front()); storing.pop_front()) {
-      attempt(failure, [&] { storing.front().stage.wait(); });
-    }
-    // The other end may receive nothing until its send is through, so held chunks stop no others.
-    while (window_.has_room(posted.size()) &&
-           (storing.empty() || storing.front().is_held || !gpu::pool_is_overdrawn())) {
-      post(window_.next());
-    }
-  }
-
-  struct Arrival : Chunk {
-    using Chunk::Chunk;
-
-    Scratch overflow;  // Open MPI may overrun a receive that it has to truncate.
-    Count room_after = 0;
-    bool is_held = false;  // Until what it replaces has been sent.
-  };
-
-  bool is_stored(Arrival& chunk) {
-    if (chunk.is_held && unsent_->lies_within_last(chunk.room_after)) {
-      chunk.is_held = false;
-      attempt(failure, [&] { chunk.stage.start_store(); });
-    }
-    return !chunk.is_held && chunk.stage.is_settled();
-  }
-
-  std::list<Arrival> posted;
-  std::list<Arrival> storing;  // Into the GPU.
-  std::exception_ptr failure;
-
-  // The chunk in which the room ends, and the part of the room that it is for.
-  Scratch cut_chunk;
-  Block cut_room;
-
- private:
-  void post(Chunks::Range range) {
-    Arrival& chunk =
-        posted.emplace_back(wire_, slice(room_, range.first, std::min(range.last, room_.size())));
-    if (range.last > room_.size()) {
-      Scratch& overflow = chunk.data.count != 0 ? cut_chunk : chunk.overflow;
-      overflow = Scratch(range.last - range.first);
-      if (chunk.data.count != 0) cut_room = chunk.data;
-      chunk.data = overflow.block();
-    } else if (unsent_ != nullptr) {
-      chunk.stage = gpu::Stage::replacing(chunk.data);
-      chunk.room_after = room_.size() - range.last;
-      chunk.is_held = true;
-    } else {
-      chunk.stage_if_needed(wire_);
-    }
-    chunk.post(real::Irecv, wire_, tag_);
-    if (window_.is_short()) chunk.request.watch();
-  }
-
-  void take_in(Arrival& chunk) {
-    check(chunk.request.error());
-    Meter::count(chunk.data.size());
-    attempt(failure, [&] {
-      if (bytes_in(chunk.request.status()) == 0) {
-        throw Failure{MPI_ERR_OTHER,
-                      "the sender could not copy the data out of its GPU, and has said why."};
-      }
-      if (!chunk.is_held) chunk.stage.start_store();
-    });
-    storing.splice(storing.end(), posted, posted.begin());
-  }
-
-  const Wire& wire_;
-  const Unsent* unsent_;
-  int tag_;
-  Block room_;
-  ChunkWindow window_;
-};
-
-Task store_front_of(const Scratch& copy, Block room, const Unsent* unsent) {
-  if (unsent != nullptr) co_await all_sent(*unsent);
-  const Count bytes = std::min(copy.block().size(), room.size());
-  co_await gpu::copying(slice(copy.block(), 0, bytes), slice(room, 0, bytes));
+Count Offer::length() const {
+  return payload_in_head(inbox_.wire_.limits, descriptor) + descriptor.bytes;
 }
 
-}  // namespace
+Task Offer::describe() {
+  if (is_described_) co_return;
+  const Counted receiving(inbox_.receives_);
+  ControlStream::Interest interest(inbox_.control_, ControlStream::Awaited::offer, changed_);
+  while (!is_described_) co_await interest.next();
+}
+
+void Offer::claim() {
+  assert(is_described_ && !is_claimed_);
+  is_claimed_ = true;
+  changed_.raise();
+  inbox_.remove(*this);
+}
 
 Task Offer::receive(Block room, const Unsent* unsent) {
-  if (!is_started_) return receive_chunks(std::move(room), unsent);
-  return [](Offer& self, Block its_room, const Unsent* its_unsent) -> Task {
-    while (self.is_linked()) co_await self.drained.next();
-    co_await store_front_of(self.copy_, std::move(its_room), its_unsent);
-  }(*this, std::move(room), unsent);
+  const Counted receiving(inbox_.receives_);
+  const bool is_buffered = is_started_;
+  if (!is_buffered) co_await fetch(room, unsent);
+  while (!is_drained_) co_await changed_.next();
+  if (is_tag_clean_) inbox_.control_.give_back(descriptor.slot);
+  if (is_buffered && !failure_) co_await store_front_of(copy_, std::move(room), unsent);
+  if (failure_) std::rethrow_exception(failure_);
 }
 
-Task Offer::receive_chunks(Block room, const Unsent* unsent) {
-  is_started_ = true;
-  // Also when the task fails or is abandoned.
-  const auto release_tag = [](Offer* offer) {
-    offer->unlink();
-    offer->drained.raise();
-  };
-  const std::unique_ptr<Offer, decltype(release_tag)> holds_tag(this);
-  ChunkReceiver chunks(wire_, descriptor, std::move(room), unsent);
-  for (chunks.advance(); !chunks.posted.empty() || !chunks.storing.empty(); chunks.advance()) {
-    if (chunks.storing.empty()) {
-      co_await chunks.posted.front().request.completion();
-      continue;
-    }
-    if (!chunks.posted.empty()) chunks.posted.front().request.watch();
-    co_await Until([&] {
-      return chunks.is_stored(chunks.storing.front()) ||
-             (!chunks.posted.empty() && chunks.posted.front().request.done());
-    });
-  }
-  if (chunks.failure) std::rethrow_exception(chunks.failure);
-  if (chunks.cut_room.count != 0) {
-    co_await store_front_of(chunks.cut_chunk, chunks.cut_room, unsent);
+Task Offer::discard() {
+  const auto self = shared_from_this();
+  if (is_started_ || descriptor.is_pushed) {
+    co_await receive({});
+  } else {
+    inbox_.control_.give_back(descriptor.slot);
+    inbox_.control_.tell(Control::Kind::drop, descriptor.serial);
   }
 }
 
-Task Offer::drain(std::shared_ptr<Offer> self) {
-  co_await self->receive_chunks(self->copy_.block());
-}
-
-void Offer::discard() {
-  if (!is_started_) spawn(drain(shared_from_this()), lifetime_);
-}
-
-void Offer::buffer() {
-  if (is_started_) return;
+Task Offer::buffer() {
   copy_ = Scratch(descriptor.bytes);
-  spawn(drain(shared_from_this()), lifetime_);
+  return fetch(copy_.block(), nullptr);
 }
 
-const Offer* Inbox::find(const Envelope& envelope, Count head) const {
-  const auto queue = queues_.find(envelope);
-  if (queue == queues_.end()) return nullptr;
-  for (const auto& offer : queue->second.offers) {
-    if (offer->descriptor.head == head) return offer.get();
+// A tag on which the MPI has failed is not used again, since chunks may be left with it.
+Task Offer::fetch(Block room, const Unsent* unsent) {
+  static_assert(kSpareTags == std::numeric_limits<decltype(inbox_.lent_tags_)>::digits);
+  is_started_ = true;
+  int tag = kFirstSlotTag + descriptor.slot;
+  std::uint32_t loan = 0;
+  if (descriptor.slot == kNoSlot) {
+    while (std::countr_one(inbox_.lent_tags_) == kSpareTags) co_await inbox_.tag_returned_.next();
+    const int spare = std::countr_one(inbox_.lent_tags_);
+    tag = kFirstSpareTag + spare;
+    inbox_.lent_tags_ |= loan = std::uint32_t{1} << spare;
   }
-  return nullptr;
-}
-
-std::shared_ptr<Offer> Inbox::take(const Envelope& envelope, Count head) {
-  const Offer* const wanted = find(envelope, head);
-  if (wanted == nullptr) return nullptr;
-  const auto queue = queues_.find(envelope);
-  auto& offers = queue->second.offers;
-  for (; offers.front().get() != wanted; offers.pop_front()) offers.front()->discard();
-  std::shared_ptr<Offer> taken = std::move(offers.front());
-  offers.pop_front();
-  if (offers.empty() && queue->second.waiting == 0) queues_.erase(queue);
-  return taken;
-}
-
-Signal::Wait Inbox::next_offer(const Envelope& envelope) {
-  check(error_);
-  Queue& queue = queues_[envelope];
-  ++queue.waiting;
-  post_reads(++waiting_);
-  return queue.grown.next();
-}
-
-void Inbox::read_more() {
-  check(error_);
-  post_reads(1);
-}
-
-std::vector<std::shared_ptr<Offer>> Inbox::first_offers() const {
-  std::vector<std::shared_ptr<Offer>> found;
-  for (const auto& [envelope, queue] : queues_) {
-    if (!queue.offers.empty()) found.push_back(queue.offers.front());
-  }
-  return found;
-}
-
-bool Inbox::is_receiving() const {
-  const Offer* offer = undrained_.front();
-  while (offer != nullptr && !offer->is_started()) offer = undrained_.after(*offer);
-  return offer != nullptr;
-}
-
-// Each waiting task is sure to get a descriptor, so none of these is left over.
-void Inbox::post_reads(std::size_t wanted) {
-  constexpr std::size_t kMostReads = 16;
-  while (reads_.size() < std::min(wanted, kMostReads)) {
-    Read& read = reads_.emplace_back(wire_);
-    check(read.request.start(real::Irecv, &read.descriptor, narrow(sizeof read.descriptor),
-                             MPI_BYTE, wire_.peer, kDescriptorTag, wire_.comm));
-    read.request.watch();
-    read_posted_.raise();
-  }
-}
-
-Task Inbox::file_descriptors() {
+  if (!descriptor.is_pushed)
+    inbox_.control_.tell(Control::Kind::send_chunks, descriptor.serial, tag);
   try {
-    for (;; post_reads(waiting_)) {
-      while (reads_.empty()) co_await read_posted_.next();
-      co_await reads_.front().request.completion();
-      check(reads_.front().request.error());
-      const Descriptor& descriptor = reads_.front().descriptor;
-      // The sender is through with that transfer, so what is left of it is in this rank's MPI.
-      while (Offer* const old = wire_.holder_of_tag(undrained_, descriptor.serial)) {
-        old->buffer();
-        if (old->is_linked()) co_await old->drained.next();
-      }
-      Queue& queue = queues_[descriptor.envelope];
-      undrained_.push_back(
-          *queue.offers.emplace_back(std::make_shared<Offer>(wire_, lifetime_, descriptor)));
-      reads_.pop_front();
-      waiting_ -= std::exchange(queue.waiting, 0);
-      queue.grown.raise();
-    }
-  } catch (const Failure& failure) {
-    error_ = failure.error;
-  } catch (const std::bad_alloc&) {
-    error_ = MPI_ERR_NO_MEM;
+    co_await receive_chunks(inbox_.wire_, descriptor, tag, std::move(room), unsent, failure_);
+    is_tag_clean_ = true;
+    inbox_.lent_tags_ &= ~loan;
+    if (loan != 0) inbox_.tag_returned_.raise_one();
+  } catch (const Failure&) {
+    failure_ = std::current_exception();
   }
-  for (auto& [envelope, queue] : queues_) queue.grown.raise();
+  is_drained_ = true;
+  changed_.raise();
+}
+
+Task Offer::ask(Control::Kind question) {
+  if (head_is_matched() || is_claimed_) co_return;
+  head_ = HeadState::unknown;
+  inbox_.control_.tell(question, descriptor.serial);
+  ControlStream::Interest interest(inbox_.control_, ControlStream::Awaited::answer, changed_);
+  const bool waits = question == Control::Kind::tell_when_matched;
+  while (!is_claimed_ && (waits ? !head_is_matched() : head_ == HeadState::unknown)) {
+    co_await interest.next();
+  }
+}
+
+void Inbox::hear(const Control& control) {
+  if (control.kind == Control::Kind::offer) return file(control.descriptor);
+  const auto entry = by_serial_.find(control.descriptor.serial);
+  if (entry == by_serial_.end() || entry->second->head_is_matched()) return;
+  entry->second->head_ = control.kind == Control::Kind::head_matched ? Offer::HeadState::matched
+                                                                     : Offer::HeadState::unmatched;
+  entry->second->changed_.raise();
+}
+
+std::shared_ptr<Offer> Inbox::offer_in(int slot) {
+  std::shared_ptr<Offer>& offer = in_slots_[slot];
+  if (!offer) offer = std::make_shared<Offer>(*this);
+  return offer;
+}
+
+std::shared_ptr<Offer> Inbox::offer_marked(std::uint64_t serial) {
+  std::shared_ptr<Offer>& offer = by_serial_[serial];
+  if (!offer) offer = std::make_shared<Offer>(*this);
+  return offer;
+}
+
+std::shared_ptr<Offer> Inbox::next_offer(const Envelope& envelope) {
+  return pair_in_turn(envelope, false);
+}
+
+std::shared_ptr<Offer> Inbox::pair_in_turn(const Envelope& envelope, bool has_descriptor) {
+  const auto entry = in_turn_.try_emplace(envelope).first;
+  Offers& offers = entry->second;
+  if (offers.empty() || offers.front()->is_described_ == has_descriptor) {
+    return offers.emplace_back(std::make_shared<Offer>(*this));
+  }
+  std::shared_ptr<Offer> offer = std::move(offers.front());
+  offers.pop_front();
+  if (offers.empty()) in_turn_.erase(entry);
+  return offer;
+}
+
+void Inbox::file(const Descriptor& descriptor) {
+  std::shared_ptr<Offer> offer;
+  switch (descriptor.head) {
+    case Head::none:
+      offer = pair_in_turn(descriptor.envelope, true);
+      break;
+    case Head::payload:
+      offer = offer_in(descriptor.slot);
+      if (!descriptor.is_pushed) by_serial_[descriptor.serial] = offer;
+      break;
+    case Head::marker:
+      offer = offer_marked(descriptor.serial);
+      Markers& markers = markers_[descriptor.envelope];
+      offer->place_ = markers.offers.insert(markers.offers.end(), offer);
+      markers.grown.raise();
+      break;
+  }
+  offer->descriptor = descriptor;
+  offer->is_described_ = true;
+  offer->changed_.raise();
+  if (watcher_ && descriptor.head != Head::none) watcher_(offer);
+}
+
+// The caller keeps the offer alive.
+void Inbox::remove(const Offer& offer) {
+  const Descriptor& descriptor = offer.descriptor;
+  if (!descriptor.is_pushed) by_serial_.erase(descriptor.serial);
+  if (descriptor.head == Head::payload) return in_slots_[descriptor.slot].reset();
+  const auto markers = markers_.find(descriptor.envelope);
+  markers->second.offers.erase(offer.place_);
+  if (markers->second.offers.empty() && markers->second.waiting == 0) markers_.erase(markers);
+}
+
+Task Inbox::find_marked(Envelope envelope, std::shared_ptr<Offer>& offer) {
+  Markers& markers = markers_[envelope];
+  const Counted waiting(markers.waiting);
+  const auto first = [&] {
+    return std::ranges::find_if_not(markers.offers, &Offer::head_is_matched);
+  };
+  while (first() == markers.offers.end()) {
+    ControlStream::Interest interest(control_, ControlStream::Awaited::offer, markers.grown);
+    co_await interest.next();
+  }
+  offer = *first();
+}
+
+void Inbox::watch(std::function<void(std::shared_ptr<Offer>)> watcher) {
+  watcher_ = std::move(watcher);
+  watching_.emplace(control_, ControlStream::Awaited::offer, unheeded_);
+  std::vector<std::shared_ptr<Offer>> known(in_slots_.begin(), in_slots_.end());
+  for (const auto& [serial, offer] : by_serial_) {
+    if (offer->descriptor.head == Head::marker) known.push_back(offer);
+  }
+  for (const auto& offer : known) {
+    if (offer && offer->is_described_) watcher_(offer);
+  }
 }
 
 }  // namespace sluice

@@ -1,95 +1,127 @@
-// The receiving end of the transfers from one rank. Descriptors stay with the MPI until one is
-// wanted, and are then read in order, so that no queue of the MPI's has to be searched far.
+// The receiving end of the transfers from one rank. Offers stay with the MPI until one is wanted,
+// and are then read in order, so that no queue of the MPI's has to be searched far.
 #pragma once
 
+#include <array>
+#include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 
 #include "datatype/layout.hpp"
-#include "progress/scheduler.hpp"
-#include "transfer/descriptor.hpp"
+#include "transfer/control.hpp"
 #include "transfer/unsent.hpp"
 
 namespace sluice {
 
-// A transfer whose descriptor has been read.
-class Offer : public Link, public std::enable_shared_from_this<Offer> {
+class Inbox;
+
+// A transfer, from when its descriptor has come or a receive has begun to wait for that.
+class Offer : public std::enable_shared_from_this<Offer>, Immovable {
  public:
-  Offer(const Wire& wire, Lifetime lifetime, const Descriptor& its_descriptor)
-      : descriptor(its_descriptor), wire_(wire), lifetime_(lifetime) {}
+  explicit Offer(Inbox& inbox) : inbox_(inbox) {}
 
-  // What does not fit is dropped.
+  [[nodiscard]] bool is_claimed() const { return is_claimed_; }
+  [[nodiscard]] bool head_is_matched() const { return head_ == HeadState::matched; }
+
+  // Of the whole message.
+  [[nodiscard]] Count length() const;
+
+  // Ends when the descriptor has come.
+  Task describe();
+
+  // For the one receive that has its head. Needs the descriptor.
+  void claim();
+
+  // One of these ends the transfer. What does not fit the room is dropped.
   Task receive(Block room, const Unsent* unsent = nullptr);
+  Task discard();
 
-  // Takes the data off the sender's hands: for good, or into a copy from which receive() serves it.
-  void discard();
-  void buffer();
+  // Takes the data off the sender's hands, into a copy from which receive() serves it.
+  Task buffer();
 
-  [[nodiscard]] bool is_started() const { return is_started_; }
-  [[nodiscard]] std::uint64_t serial() const { return descriptor.serial; }
+  // These ask the sender of a held transfer whose head is synchronous, and end early if the offer
+  // is claimed. The first ends when the head is matched, and the second as soon as it has an
+  // answer.
+  Task await_match() { return ask(Control::Kind::tell_when_matched); }
+  Task check_match() { return ask(Control::Kind::tell_if_matched); }
 
-  const Descriptor descriptor;
-  Signal drained;  // Its chunks have left the MPI, and their tag is free.
+  Descriptor descriptor;
 
  private:
-  Task receive_chunks(Block room, const Unsent* unsent = nullptr);
-  static Task drain(std::shared_ptr<Offer> self);
+  friend Inbox;
 
-  const Wire& wire_;
-  Lifetime lifetime_;
+  enum class HeadState { unknown, unmatched, matched };
+
+  Task fetch(Block room, const Unsent* unsent);
+  Task ask(Control::Kind question);
+
+  Inbox& inbox_;
+  bool is_described_ = false;
+  bool is_claimed_ = false;
   bool is_started_ = false;
+  bool is_drained_ = false;
+  bool is_tag_clean_ = false;
+  std::exception_ptr failure_;
+  HeadState head_ = HeadState::unknown;
+  std::list<std::shared_ptr<Offer>>::iterator place_;  // Among the markers with its envelope.
   Scratch copy_;
+  Signal changed_;
 };
 
 class Inbox : Immovable {
  public:
-  Inbox(const Wire& wire, Lifetime lifetime) : wire_(wire), lifetime_(lifetime) {}
+  Inbox(const Wire& wire, ControlStream& control) : wire_(wire), control_(control) {}
 
-  // The first offer with this envelope and length of head, or null if it has not been read.
-  [[nodiscard]] const Offer* find(const Envelope& envelope, Count head) const;
+  void hear(const Control& control);
 
-  // The same, for good. The heads of any offers before it were cancelled or truncated.
-  std::shared_ptr<Offer> take(const Envelope& envelope, Count head);
+  // The offers that heads name. Their descriptors may be yet to come.
+  std::shared_ptr<Offer> offer_in(int slot);
+  std::shared_ptr<Offer> offer_marked(std::uint64_t serial);
 
-  // For a task: reads on until another offer with this envelope has come.
-  Signal::Wait next_offer(const Envelope& envelope);
+  // The next with this envelope and no head, for good.
+  std::shared_ptr<Offer> next_offer(const Envelope& envelope);
 
-  // For a caller that polls.
-  void read_more();
+  // Finds the first offer with this envelope whose marker is not known to be matched.
+  Task find_marked(Envelope envelope, std::shared_ptr<Offer>& offer);
 
-  // The first offer of each envelope.
-  [[nodiscard]] std::vector<std::shared_ptr<Offer>> first_offers() const;
+  // From now on, calls that for each unclaimed offer that has a head: those here, and those to
+  // come.
+  void watch(std::function<void(std::shared_ptr<Offer>)> watcher);
+  [[nodiscard]] bool is_watched() const { return watcher_ != nullptr; }
 
-  // Whether some transfer has begun to arrive and is not through.
-  [[nodiscard]] bool is_receiving() const;
+  // Whether a receive is waiting for some transfer's descriptor or chunks.
+  [[nodiscard]] bool is_receiving() const { return receives_ > 0; }
 
  private:
-  struct Queue {
-    std::list<std::shared_ptr<Offer>> offers;
+  friend Offer;
+
+  using Offers = std::list<std::shared_ptr<Offer>>;
+
+  struct Markers {
+    Offers offers;
     Signal grown;
-    std::size_t waiting = 0;
+    int waiting = 0;
   };
 
-  struct Read {
-    explicit Read(const Wire& wire) : request(wire.group()) {}
+  void file(const Descriptor& descriptor);
+  std::shared_ptr<Offer> pair_in_turn(const Envelope& envelope, bool has_descriptor);
+  void remove(const Offer& offer);
 
-    Descriptor descriptor;
-    Pending request;
-  };
-
-  void post_reads(std::size_t wanted);
-  Task file_descriptors();
-
-  const Wire wire_;
-  const Lifetime lifetime_;
-  List<Offer> undrained_;  // By serial.
-  std::unordered_map<Envelope, Queue, Envelope::Hash> queues_;
-  std::size_t waiting_ = 0;
-  std::list<Read> reads_;
-  Signal read_posted_;
-  int error_ = MPI_SUCCESS;
-  Task reader_ = file_descriptors();
+  const Wire& wire_;
+  ControlStream& control_;
+  std::array<std::shared_ptr<Offer>, kSlots> in_slots_;
+  std::unordered_map<std::uint64_t, std::shared_ptr<Offer>> by_serial_;  // Those with heads.
+  std::unordered_map<Envelope, Markers, Envelope::Hash> markers_;
+  // Those with no head. Either all of an envelope's lack a descriptor, or all lack a receive.
+  std::unordered_map<Envelope, Offers, Envelope::Hash> in_turn_;
+  std::uint32_t lent_tags_ = 0;
+  Signal tag_returned_;
+  int receives_ = 0;
+  std::function<void(std::shared_ptr<Offer>)> watcher_;
+  Signal unheeded_;
+  std::optional<ControlStream::Interest> watching_;
 };
 
 }  // namespace sluice

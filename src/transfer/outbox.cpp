@@ -1,173 +1,215 @@
 #include "transfer/outbox.hpp"
 
-#include <list>
+#include <bit>
+#include <cstdlib>
+#include <numeric>
 
-#include "log/say.hpp"
 #include "transfer/chunk.hpp"
 
 namespace sluice {
 namespace {
 
-Count chunk_for(const Wire& wire, bool is_on_device, bool is_staged) {
+using namespace std::chrono_literals;
+
+// With the packets of offers, 32 messages. libfabric's tcp provider stalls at about 64.
+constexpr Count kMostUnaskedChunks = 20;
+constexpr Count kMostUnaskedBytes = 16 * kMiB;
+
+constexpr Count kMostCopiedBytes = 16 * kMiB;
+
+Count chunk_for(const Limits& limits, const Block& data) {
   // Small enough that the first and last copy, which overlap nothing, are a small part of a
   // message.
   constexpr Count kStagedChunk = 2 * kMiB;
-  return std::min({wire.limits.chunk(Work::transfer, is_on_device && !is_staged),
-                   wire.limits.shared_limit, is_staged ? kStagedChunk : kHuge});
+  const bool is_on_device = gpu::is_on_device(data);
+  const bool is_staged = is_on_device && gpu::stages(gpu::Path::ordinary);
+  return std::min({limits.chunk(Work::transfer, is_on_device && !is_staged), limits.shared_limit,
+                   is_staged ? kStagedChunk : kHuge});
 }
-
-// The receiver's error may end the job before the sender's own call gets to explain.
-void name_cause_first(const std::exception_ptr& failure) {
-  static bool has_named = false;
-  if (std::exchange(has_named, true)) return;
-  try {
-    std::rethrow_exception(failure);
-  } catch (const Failure& cause) {
-    say(text("a message is cut short: ", cause.explanation));
-  }
-}
-
-class ChunkSender {
- public:
-  ChunkSender(const Wire& wire, const Descriptor& descriptor, Block data, bool is_copied)
-      : wire_(wire),
-        tag_(wire.tag_of(descriptor.serial)),
-        data_(std::move(data)),
-        window_(descriptor, is_copied) {}
-
-  // Does all that needs no waiting.
-  void advance() {
-    for (; !sent.empty() && sent.front().request.done(); sent.pop_front()) {
-      check(sent.front().request.error());
-      Meter::count(sent.front().data.size());
-      if (unsent != nullptr) unsent->tail -= sent.front().data.size();
-    }
-    while (window_.has_room(fetching.size() + sent.size())) {
-      const auto [first, last] = window_.next();
-      Chunk& chunk = fetching.emplace_back(wire_, slice(data_, first, last));
-      attempt(failure, [&] {
-        chunk.stage_if_needed(wire_);
-        chunk.stage.start_fetch();
-      });
-      if (!chunk.stage) post_fetched();
-    }
-    post_fetched();
-  }
-
-  std::list<Chunk> fetching;  // From the GPU.
-  std::list<Chunk> sent;
-  std::exception_ptr failure;
-  Unsent* unsent = nullptr;
-
- private:
-  void post_fetched() {
-    while (!fetching.empty() && (failure || fetching.front().stage.is_settled())) {
-      Chunk& chunk = fetching.front();
-      attempt(failure, [&] { chunk.stage.wait(); });
-      if (failure) {
-        name_cause_first(failure);
-        chunk.data = {};  // Which tells the receiver.
-      }
-      // Eager chunks complete unreceived, so one synchronous chunk a window holds the sender back.
-      unconfirmed_ = unconfirmed_ < window_.depth() ? unconfirmed_ + 1 : 0;
-      chunk.post(unconfirmed_ == 0 ? real::Issend : real::Isend, wire_, tag_);
-      if (window_.is_short()) chunk.request.watch();
-      sent.splice(sent.end(), fetching, fetching.begin());
-    }
-  }
-
-  const Wire& wire_;
-  int tag_;
-  Block data_;
-  ChunkWindow window_;
-  Count unconfirmed_ = 0;
-};
 
 }  // namespace
 
-// A transfer's place in the queue, and then its hold on a tag.
-class Outbox::Ticket : public Link {
- public:
-  explicit Ticket(Outbox& outbox) : outbox_(outbox) {
-    outbox.queued_.push_back(*this);
-    outbox.admit();
+int Outbox::free_slot() const {
+  const int slot = std::countr_one(taken_slots_);
+  return slot < kSlots ? slot : kNoSlot;
+}
+
+bool Outbox::try_to_push(const Descriptor& descriptor) {
+  const Load load{(descriptor.bytes + descriptor.chunk - 1) / descriptor.chunk, descriptor.bytes};
+  const Load total{unasked_.chunks + load.chunks, unasked_.bytes + load.bytes};
+  if (descriptor.slot == kNoSlot || !control_.has_credit() || total.chunks > kMostUnaskedChunks ||
+      total.bytes > kMostUnaskedBytes) {
+    return false;
   }
+  pushed_[descriptor.slot] = load;
+  unasked_ = total;
+  return true;
+}
 
-  ~Ticket() {
-    unlink();
-    if (!is_admitted) return;
-    --outbox_.open_count_;
-    descriptor_has_left();
-  }
-
-  [[nodiscard]] std::uint64_t serial() const { return number; }
-
-  void descriptor_has_left() {
-    if (!std::exchange(has_descriptor_left_, true)) --outbox_.descriptors_in_flight_;
-    outbox_.admit();
-  }
-
-  bool is_admitted = false;
-  std::uint64_t number = 0;
-  Signal admission;
-
- private:
-  Outbox& outbox_;
-  bool has_descriptor_left_ = false;
-};
-
-// A burst of sends posts only its first transfers at once, and the rest from rounds. So its heads
-// arrive together, and the receiving MPI need not search past thousands of them for each chunk.
-void Outbox::admit() {
-  constexpr int kBurst = 64;
-  while (!queued_.empty() && descriptors_in_flight_ < kBurst && open_count_ < wire_.chunk_tags) {
-    Ticket& ticket = *queued_.front();
-    while (wire_.holder_of_tag(open_, next_serial_) != nullptr) ++next_serial_;
-    ticket.number = next_serial_++;
-    ticket.is_admitted = true;
-    ++descriptors_in_flight_;
-    ++open_count_;
-    open_.push_back(ticket);
-    ticket.admission.raise();
+void Outbox::take_back(std::uint64_t slots) {
+  taken_slots_ &= ~slots;
+  for (; slots != 0; slots &= slots - 1) {
+    const Load load = std::exchange(pushed_[std::countr_zero(slots)], {});
+    unasked_ = {unasked_.chunks - load.chunks, unasked_.bytes - load.bytes};
   }
 }
 
-Task Outbox::send(Descriptor descriptor, Block data, Pending* head, Unsent* unsent) {
-  const bool is_on_device = gpu::is_on_device(data);
-  const bool is_staged = is_on_device && gpu::stages(gpu::Path::ordinary);
-  descriptor.bytes = data.size();
-  descriptor.chunk = chunk_for(wire_, is_on_device, is_staged);
-
-  Ticket ticket(*this);
-  // One that was admitted before this has yet to be resumed, and descriptors must keep their order.
-  if (!ticket.is_admitted) {
-    co_await ticket.admission.next();
-  } else if (ticket.serial() != last_posted_ + 1) {
-    co_await Yield();
+// Markers overlap in one array of consecutive serial numbers. The padding after those is never
+// written, and so takes no memory however long a head is.
+std::shared_ptr<std::uint64_t> Outbox::marker_for(std::uint64_t serial) {
+  constexpr std::uint64_t kMarkers = 512;
+  std::shared_ptr<std::uint64_t> words = markers_.lock();
+  if (!words || serial >= first_marker_ + kMarkers) {
+    const std::size_t length = kMarkers + wire_.limits.shortest_head() / sizeof serial + 1;
+    words.reset(static_cast<std::uint64_t*>(std::calloc(length, sizeof serial)), std::free);
+    if (!words) throw std::bad_alloc();
+    std::iota(words.get(), words.get() + kMarkers, serial);
+    first_marker_ = serial;
+    markers_ = words;
   }
-  descriptor.serial = last_posted_ = ticket.serial();
-  Pending announcement(wire_.group());
-  check(announcement.start(real::Isend, &descriptor, narrow(sizeof descriptor), MPI_BYTE,
-                           wire_.peer, kDescriptorTag, wire_.comm));
-  announcement.watch();
-  const bool is_copied = is_staged || !data.is_dense();
-  ChunkSender chunks(wire_, descriptor, std::move(data), is_copied);
-  chunks.unsent = unsent;
-  const bool follows_head = head != nullptr && requests_are_scarce();
-  if (!follows_head) chunks.advance();
-  co_await announcement.completion();
-  check(announcement.error());
-  ticket.descriptor_has_left();
-  if (follows_head) co_await head->completion();
+  return {words, words.get() + (serial - first_marker_)};
+}
 
-  for (chunks.advance(); !chunks.fetching.empty() || !chunks.sent.empty(); chunks.advance()) {
-    if (chunks.fetching.empty()) {
-      co_await chunks.sent.front().request.completion();
-    } else {
-      co_await Until([&] { return chunks.fetching.front().stage.is_settled(); });
+// A program that relies on buffering would hang if a short send waited for its receiver. But one
+// that returns from a copy needs this rank to enter the MPI again, so it waits at first. Each time
+// that this is in vain, the next wait is shorter.
+Task Outbox::release_short_sends() {
+  static std::chrono::milliseconds patience = 1s;
+  while (const Transfer* const oldest = short_sends_.front()) {
+    const std::uint64_t serial = oldest->descriptor_.serial;
+    const auto has_left = [&] {
+      return short_sends_.empty() || short_sends_.front()->descriptor_.serial != serial;
+    };
+    const Deadline deadline(patience);
+    co_await Until([&] { return has_left() || deadline.has_passed(); });
+    if (has_left()) continue;
+    patience = std::max<std::chrono::milliseconds>(patience / 2, 1ms);
+    while (Transfer* const next = short_sends_.front()) {
+      if (Transfer::copied_bytes_ + next->descriptor_.bytes > kMostCopiedBytes) break;
+      Transfer::copied_bytes_ += next->reserved_bytes_ = next->descriptor_.bytes;
+      next->release();
     }
   }
-  if (chunks.failure) std::rethrow_exception(chunks.failure);
+}
+
+void Outbox::hear(const Control& control) {
+  const auto entry = held_.find(control.descriptor.serial);
+  if (entry == held_.end()) {  // Its send was cancelled, or has been answered.
+    if (control.kind == Control::Kind::tell_if_matched) {
+      control_.tell(Control::Kind::head_matched, control.descriptor.serial);
+    }
+    return;
+  }
+  Transfer& transfer = *entry->second;
+  if (control.kind == Control::Kind::send_chunks || control.kind == Control::Kind::drop) {
+    held_.erase(entry);
+    transfer.unlink();
+    transfer.answer_ = control;
+    transfer.changed_.raise();
+  } else {
+    const bool waits = control.kind == Control::Kind::tell_when_matched;
+    transfer.reports_[waits ? 1 : 0] = transfer.report_match(waits);
+  }
+}
+
+Transfer::Transfer(Outbox& outbox, const Envelope& envelope, Block data, int error)
+    : outbox_(outbox) {
+  descriptor_.error = error;
+  descriptor_.slot = static_cast<std::int8_t>(outbox.free_slot());
+  describe(envelope, std::move(data));
+}
+
+Transfer::Transfer(Outbox& outbox, const Envelope& envelope, const Block& message,
+                   bool is_synchronous)
+    : head(outbox.wire_.group()), outbox_(outbox) {
+  const Limits& limits = outbox.wire_.limits;
+  const int slot = outbox.free_slot();
+  const Count length = head_length_for(limits, slot);
+  if (slot != kNoSlot && length <= std::min(limits.longest_head(), message.size())) {
+    descriptor_.head = Head::payload;
+    descriptor_.slot = static_cast<std::int8_t>(slot);
+    descriptor_.has_synchronous_head = is_synchronous || message.size() > kLongestEagerMessage;
+    head_data_ = slice(message, 0, length);
+    describe(envelope, slice(message, length, message.size()));
+  } else {
+    descriptor_.head = Head::marker;
+    descriptor_.has_synchronous_head = true;
+    marker_ = outbox.marker_for(outbox.next_serial_);
+    head_data_ = bytes_at(address_of(marker_.get()), limits.shortest_head());
+    describe(envelope, message);
+  }
+}
+
+void Transfer::describe(const Envelope& envelope, Block data) {
+  data_ = std::move(data);
+  descriptor_.serial = outbox_.next_serial_++;
+  descriptor_.envelope = envelope;
+  descriptor_.bytes = data_.size();
+  descriptor_.chunk = narrow(chunk_for(outbox_.wire_.limits, data_));
+}
+
+// The slot of a cancelled send stays taken, since some of its chunks may have arrived.
+Transfer::~Transfer() {
+  if (is_offered_ && is_held()) outbox_.held_.erase(descriptor_.serial);
+  copied_bytes_ -= reserved_bytes_;
+}
+
+Task Transfer::send(Unsent* unsent) {
+  ControlStream& control = outbox_.control_;
+  descriptor_.is_pushed = outbox_.try_to_push(descriptor_);
+  if (!descriptor_.is_pushed && descriptor_.head == Head::none) descriptor_.slot = kNoSlot;
+  if (descriptor_.slot != kNoSlot) outbox_.taken_slots_ |= std::uint64_t{1} << descriptor_.slot;
+  is_offered_ = true;
+  if (descriptor_.is_pushed) {
+    const Task offering = control.offer_now(descriptor_);
+    co_await send_chunks(outbox_.wire_, descriptor_, kFirstSlotTag + descriptor_.slot, data_,
+                         unsent);
+    co_await offering;
+    co_return;
+  }
+  outbox_.held_[descriptor_.serial] = this;
+  control.offer(descriptor_);
+  {
+    ControlStream::Interest interest(control, ControlStream::Awaited::answer, changed_);
+    while (!answer_) co_await interest.next();
+  }
+  if (answer_->kind == Control::Kind::drop) co_return;
+  co_await send_chunks(outbox_.wire_, descriptor_, answer_->tag, data_, unsent);
+}
+
+Task Transfer::await_answer(bool is_eager) {
+  if (!is_held() || is_released_) co_return;
+  if (is_eager) {
+    outbox_.short_sends_.push_back(*this);
+    if (outbox_.releasing_.done()) outbox_.releasing_ = outbox_.release_short_sends();
+  }
+  ControlStream::Interest interest(outbox_.control_, ControlStream::Awaited::answer, changed_);
+  while (is_held() && !is_released_) co_await interest.next();
+}
+
+void Transfer::release() {
+  unlink();
+  is_released_ = true;
+  changed_.raise();
+}
+
+Task Transfer::copy_data() {
+  copy_ = Scratch(data_.size());
+  co_await gpu::copying(data_, copy_.block());
+  if (is_held()) data_ = copy_.block();
+}
+
+Task Transfer::report_match(bool waits) {
+  if (waits) {
+    co_await head.completion();
+  } else {
+    // The MPI's word of a match has come before the question, but no round may have seen it yet.
+    head.hurry();
+    co_await Until([polls = 0]() mutable { return ++polls > 2; });
+  }
+  if (!is_held()) co_return;
+  outbox_.control_.tell(head.done() ? Control::Kind::head_matched : Control::Kind::head_unmatched,
+                        descriptor_.serial);
 }
 
 }  // namespace sluice

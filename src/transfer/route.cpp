@@ -9,16 +9,14 @@ Failure truncation(Count bytes, Count room) {
 
 Task Route::send(int peer, Block data, int tag) const {
   if (outcome_.error != MPI_SUCCESS) data = {};
-  return channel_.outbox(peer).send(
-      {.envelope = {context_, channel_.rank, tag}, .error = class_of(outcome_.error)},
-      std::move(data));
+  Transfer transfer(channel_.peer(peer).outbox, {context_, channel_.rank, tag}, std::move(data),
+                    class_of(outcome_.error));
+  co_await transfer.send();
 }
 
 Task Route::receive_and_count(int peer, Block room, int tag, Count* bytes) const {
-  const Envelope envelope{context_, peer, tag};
-  Inbox& inbox = channel_.inbox(peer);
-  std::shared_ptr<Offer> offer;
-  while (!(offer = inbox.take(envelope, 0))) co_await inbox.next_offer(envelope);
+  const auto offer = channel_.peer(peer).inbox.next_offer({context_, peer, tag});
+  co_await offer->describe();
   const Descriptor& descriptor = offer->descriptor;
   if (outcome_.error != MPI_SUCCESS) {
     room = {};

@@ -1,0 +1,63 @@
+#include "lifecycle/deferral.hpp"
+
+#include <utility>
+#include <vector>
+
+#include "base/lifetime.hpp"
+#include "real.hpp"
+
+namespace sluice::lifecycle {
+namespace {
+
+class Deferral : Immovable {
+ public:
+  Deferral() : outer_(std::exchange(current, this)) {}
+  ~Deferral() { current = outer_; }
+
+  // A handler may leave by longjmp, so this is gone before the first runs.
+  int finish(int result) {
+    current = outer_;
+    for (const auto& callback : callbacks) callback(result);
+    return result;
+  }
+
+  static inline thread_local Deferral* current = nullptr;
+  std::vector<std::function<void(int&)>> callbacks;
+
+ private:
+  Deferral* outer_;
+};
+
+template <auto& Function, class = std::remove_reference_t<decltype(Function)>>
+struct Deferring;
+
+template <auto& Function, class... Arguments>
+struct Deferring<Function, int (*)(Arguments...)> {
+  static int call(Arguments... arguments) {
+    Deferral deferral;
+    return deferral.finish(original(arguments...));
+  }
+
+  static inline int (*original)(Arguments...) = nullptr;
+};
+
+}  // namespace
+
+void start_deferring() {
+  static bool has_started = false;  // The program has no threads in the MPI.
+  if (std::exchange(has_started, true)) return;
+  real::for_each_function([]<auto & Function>() {
+    if (Function != nullptr) {
+      Deferring<Function>::original = std::exchange(Function, Deferring<Function>::call);
+    }
+  });
+}
+
+void defer(std::function<void(int& result)> callback) {
+  if (Deferral::current != nullptr)
+    return Deferral::current->callbacks.push_back(std::move(callback));
+  int result = MPI_SUCCESS;
+  callback(result);
+}
+
+}  // namespace sluice::lifecycle
