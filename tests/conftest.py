@@ -36,11 +36,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--archive", type=Path, help="test this archive of scripts/release, not the build's Sluice")
     add("--seed", type=int, default=1, help="the seed of the property tests")
     add("--rounds", type=int, default=20, help="the length of the property tests")
+    add("--soak", type=float, metavar="MINUTES", help="for each MPI and network; see scripts/soak")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "big: moves gigabytes; leave out with -m 'not big'")
     config.addinivalue_line("markers", "variant: a big test much like another; CI leaves it out")
+    config.addinivalue_line("markers", "soak: runs for as long as --soak says, and not without it")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.option.soak is None:
+        items[:] = [item for item in items if not item.get_closest_marker("soak")]
 
 
 def pytest_unconfigure(config: pytest.Config) -> None:

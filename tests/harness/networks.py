@@ -1,0 +1,36 @@
+"""The ways in which the ranks of one host can be made to talk."""
+
+import pytest
+
+from .mpi import Mpi, over
+
+NETWORKS = ["memory", "tcp", "libfabric"]
+
+# Each MPI reads its own variables and ignores the rest.
+TCP = {
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,tcp",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    "MPIR_CVAR_NOLOCAL": "1",
+    "UCX_TLS": "self,tcp",
+    "UCX_NET_DEVICES": "lo",
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": "lo",
+    "I_MPI_FABRICS": "ofi",
+}
+
+
+def settings_for(mpi: Mpi, network: str) -> dict[str, str]:
+    """Shared memory, the MPI's usual way to TCP, or libfabric's. Skips what the MPI lacks."""
+    if network == "memory":
+        return {}
+    if network == "tcp":
+        if mpi.family == "intel":
+            pytest.skip("Intel MPI reaches TCP through libfabric alone")
+        return TCP
+    if mpi.suffix != ".openmpi" and not (mpi.prefix / "lib/libfabric.so.1").exists():
+        pytest.skip("this MPI has no libfabric")
+    settings = TCP | over("tcp;ofi_rxm" if mpi.family == "openmpi" else "tcp")
+    if mpi.family == "intel":
+        settings["FI_PROVIDER_PATH"] = str(mpi.prefix / "lib")
+    return settings
