@@ -19,14 +19,21 @@ TCP = {
     "I_MPI_FABRICS": "ofi",
 }
 
+# Open MPI's remote reads and writes copy all of a long message, however short the receive is.
+SHORT_RECEIVES = {f"OMPI_MCA_btl_{name}_flags": "send,inplace" for name in ("self", "vader", "tcp")}
+SHORT_RECEIVES |= {
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_smsc": "^cma,knem,xpmem",
+}
+
 
 def settings_for(mpi: Mpi, network: str) -> dict[str, str]:
     """Shared memory, the MPI's usual way to TCP, or libfabric's. Skips what the MPI lacks."""
     if network == "memory":
         return {}
     if network == "tcp":
-        if mpi.family == "intel":
-            pytest.skip("Intel MPI reaches TCP through libfabric alone")
+        if mpi.family in ("intel", "mvapich"):  # MVAPICH's UCX does not start with TCP alone.
+            pytest.skip("this MPI reaches TCP through libfabric alone")
         return TCP
     if mpi.suffix != ".openmpi" and not (mpi.prefix / "lib/libfabric.so.1").exists():
         pytest.skip("this MPI has no libfabric")

@@ -9,30 +9,33 @@ MPICH_FAMILY = "mpich|mvapich|intel"
 # The feature, an expression for the start of "FAMILY-VERSION over NETWORK with threads", and what
 # goes wrong.
 FAULTS = [
-    ("unmatched-send-cancel", r"(?!mpich-3\.)", "the Wait after a Cancel waits for the receiver"),
-    ("send-cancel", "mpich-5|mvapich", "MPI_Cancel crashes in UCX"),
-    ("errors-in-testall", MPICH_FAMILY, "it reports requests as complete that it has not freed"),
+    ("any-source", "mpich-5.* over tcp", "a receive may never match"),
+    ("any-source", "openmpi-5.*libfabric", "it matches out of order beside a named source"),
     ("any-source-truncation", "mpich-5|mvapich", "the receive succeeds"),
-    ("persistent-truncation", r"mpich-3\.", "the status is empty"),
-    ("errors-among-some", r"mpich-3\.", "Testsome frees requests that it does not report"),
-    ("persistent-truncation", "intel", "the receive succeeds"),
+    ("crowds", ".*libfabric", "the tcp provider holds only some 64 unexpected messages"),
     ("empty-truncation", "intel", "the receive succeeds"),
-    ("persistent-bsend", "openmpi", "a request that is started again sends its old data"),
-    ("strided-truncation", "openmpi", "the receive never ends"),
-    ("self-truncation", "openmpi", "the receive succeeds"),
-    ("persistent-truncation", "openmpi", "Waitany loses the request"),
-    ("errors-in-waitall", "openmpi.* with threads", "it never returns"),
+    ("errors-among-some", "openmpi", "it frees all the failed requests, and reports one"),
+    ("errors-among-some", r"mpich-3\.", "Testsome frees requests that it does not report"),
     ("errors-in-long-waitall", "openmpi.* with threads", "it never returns"),
     ("errors-in-long-waitall", MPICH_FAMILY, "it reports requests as complete that it has left"),
-    ("strided-truncation", r"mpich-3\.", "the receive never ends"),
+    ("errors-in-testall", MPICH_FAMILY, "it reports requests as complete that it has not freed"),
+    ("errors-in-waitall", "openmpi.* with threads", "it never returns"),
     ("matched-probe", "openmpi.*libfabric", "the Mrecv of an Ssend never ends"),
-    ("crowds", ".*libfabric", "the tcp provider stalls on about 64 unexpected messages"),
-    ("errors-among-some", "openmpi", "it frees all the failed requests, and reports one"),
+    ("matched-truncation", r"mpich-3\.", "the receive succeeds, or its status is empty"),
+    ("persistent-bsend", "openmpi", "a request that is started again sends its old data"),
+    ("persistent-truncation", "intel|mpich-5|mvapich", "the receive succeeds"),
+    ("persistent-truncation", "openmpi", "Waitany loses the request"),
+    ("persistent-truncation", r"mpich-3\.", "the status is empty"),
+    ("self-truncation", "openmpi", "the receive succeeds"),
+    ("send-cancel", "mpich-5|mvapich", "MPI_Cancel crashes in UCX"),
+    ("send-cancel", "openmpi.*libfabric", "it crashes"),
+    ("sendrecv-truncation", r"mpich-3\.", "it never returns"),
+    ("strided-truncation", "openmpi", "the receive never ends"),
+    ("truncation", "(mpich|mvapich).*libfabric", "a later Barrier fails"),
+    ("truncation", "openmpi.*libfabric", "a truncated Ssend never ends"),
+    ("truncation-class", r"mpich-[35]|mvapich|intel", "among many, some fail with MPI_ERR_OTHER"),
+    ("unmatched-send-cancel", r"(?!mpich-3\.)", "the Wait after a Cancel waits for the receiver"),
 ]
-
-# Open MPI's remote reads and writes copy all of a long message, however short the receive is.
-SETTINGS = {f"OMPI_MCA_btl_{name}_flags": "send,inplace" for name in ("self", "vader", "tcp")}
-SETTINGS |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma,knem,xpmem"}
 
 
 def left_out(mpi: Mpi, network: str, threads: int) -> list[str]:

@@ -31,6 +31,7 @@ constexpr std::array kFeatures{
     "errors-in-testall",  // Testall over a truncated receive.
     "errors-among-some",  // Waitsome, Waitany and their Tests over several truncated receives.
     "matched-probe",
+    "matched-truncation",
     "overtaking",
     "persistent",
     "persistent-bsend",
@@ -41,9 +42,11 @@ constexpr std::array kFeatures{
     "restart-after-error",
     "self-truncation",
     "send-cancel",
+    "sendrecv-truncation",
     "strided",
     "strided-truncation",
     "truncation",
+    "truncation-class",       // Without it, a truncation may fail with any class.
     "unattended-truncation",  // A send is awaited before its truncated receive is.
     "unmatched-send-cancel",  // A cancelled send is awaited before its receive is posted.
 };

@@ -220,10 +220,10 @@ class Player {
     Outcome& outcome = outcomes_[id];
     outcome.is_done = true;
     outcome.error = class_of(code);
+    if (code != MPI_SUCCESS && !job_.rules.allow("truncation-class"))
+      outcome.error = MPI_ERR_TRUNCATE;
     if (!op.is_send) {
-      // MPICH 3.4 leaves the status of a truncated Mrecv empty.
-      const bool has_status = op.probe < kMprobe || code == MPI_SUCCESS;
-      outcome.envelope = has_status ? envelope(id, status) : *outcome.probed;
+      outcome.envelope = envelope(id, status);
       outcome.received = outcome.memory->take();
     } else if (outcome.memory->take() != contents(episode_, id, outcome.attempt)) {
       fail("a send changed its buffer: " + describe(episode_, id));

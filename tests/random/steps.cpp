@@ -248,7 +248,8 @@ class Scheduler {
     if (step.kind != Step::kStart) return false;
     const Operation& operation = operations_[step.operations[0]];
     return operation.form == kBlocking && operation.mode == kStandard &&
-           operation.probe == kNoProbe;
+           operation.probe == kNoProbe &&
+           (!operation.may_truncate || rules_.allow("sendrecv-truncation"));
   }
 
   // A Send and a Recv in a row can always be made together.

@@ -35,6 +35,9 @@ class Drawer {
     for (Operation& operation : episode_.operations) {
       if (operation.is_send || !operation.may_truncate) continue;
       if (!rules_.allow("strided-truncation")) operation.shape.block = 0;
+      if (operation.probe >= kMprobe && !rules_.allow("matched-truncation")) {
+        operation.probe = kNoProbe;
+      }
       if (operation.partner != kNone && !rules_.allow("any-source-truncation")) {
         operation.peer = episode_.operations[operation.partner].actor.rank;
       }
@@ -155,7 +158,9 @@ class Drawer {
       if (!reserve(communicator, rank, false)) return;
     }
     const int shift = dice_.below(rules_.ranks);
-    if (shift == 0 && !rules_.allow("self-truncation")) truncation_ = 0;
+    if (!rules_.allow("sendrecv-truncation") || (shift == 0 && !rules_.allow("self-truncation"))) {
+      truncation_ = 0;
+    }
     const int thread = dice_.below(rules_.threads);
     const int common_length = dice_.percent(50) ? draw_length() : kNone;
     for (int rank = 0; rank < rules_.ranks; ++rank) {

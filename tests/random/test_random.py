@@ -5,9 +5,9 @@ import re
 import time
 
 import pytest
-from bare_faults import SETTINGS, left_out
+from bare_faults import left_out
 from harness import KIB, Transport
-from harness.networks import NETWORKS, settings_for
+from harness.networks import NETWORKS, SHORT_RECEIVES, settings_for
 
 # Lengths that share no factor, so that successive seeds go through all their combinations.
 LIMITS = [256, 4 * KIB, 3001, 256, 32 * KIB, 1000, 4 * KIB]
@@ -24,7 +24,7 @@ def play(mpi, network, seed, episodes, *, sluice=True):
     words = [f"seed={seed}", f"episodes={episodes}", f"limit={limit}", f"threads={threads}"]
     words += [f"callbacks={callbacks}", *(f"without={feature}" for feature in without)]
     # An odd seed leaves the MPI's own settings alone if the limit keeps them from doing harm.
-    settings = {} if sluice and limit < 4000 and seed % 2 else SETTINGS
+    settings = {} if sluice and limit < 4000 and seed % 2 else SHORT_RECEIVES
     result = mpi.run(
         [mpi.link("tests/random/librandom-{abi}.a"), *words],
         ranks,
