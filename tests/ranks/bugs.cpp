@@ -85,7 +85,7 @@ constexpr std::array kBugs{
     Bug{kMpichFamily, "Isendrecv"},
     Bug{kMpichFamily, "file with wild types"},
 
-    Bug{"*", "@(A|Ia)llgatherv* on group* with derived types"},
+    Bug{"openmpi-*", "@(A|Ia)llgatherv* on group* with derived types"},
     Bug{"openmpi-*", "communicator freed under a collective"},
     Bug{"openmpi-*", "@(Gather|Scatter|Allgather)v on bridge with derived types"},
     Bug{"openmpi-*", "@(Ialltoall?|Alltoall?_init) on group in place with empty pieces"},

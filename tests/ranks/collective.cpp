@@ -14,7 +14,7 @@ bool reduces(const std::string& name) {
 
 // Then the program's datatypes never reach the bare collective, or its bugs.
 bool surely_split(const std::string& name, const Scene& scene) {
-  const bool by_total = name == "Allgatherv" || !(name.ends_with('v') || name.ends_with('w'));
+  const bool by_total = !name.ends_with('v') && !name.ends_with('w');
   return options.splits_all() && scene.size == above_limit && by_total && !reduces(name);
 }
 

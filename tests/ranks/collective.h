@@ -38,7 +38,7 @@ class Collective {
   const Form form_;
   const bool in_place_;
   const std::string situation_;  // For bare_bug().
-  const Variety variety_;
+  Variety variety_;
   Random seed_;   // The same on every rank.
   int root_ = 0;  // As this rank passes it.
   bool is_root_ = false;

@@ -102,6 +102,10 @@ class Movement : public Collective {
     }
     sends_ = sends && !(overlaid_ && !from_root_);
     receives_ = receives && !(overlaid_ && from_root_) && !(broadcasts_ && is_root_);
+    if (name == "Allgatherv" && !comm_.inter && options.splits_all() && total() >= options.limit) {
+      variety_ =
+          Variety::wild;  // Sluice's own ring moves it, so no bug of the MPI's is in the way.
+    }
     Arguments out = describe(send_, sending_, edges_.out, sends_, irregular_ && personal_);
     Arguments in = describe(receive_, receiving_, edges_.in, receives_, irregular_ && !from_root_);
     if (overlaid_) {
@@ -138,6 +142,14 @@ class Movement : public Collective {
     Random random = seed_.fork(identity(edge));
     const Count bytes = random.one_in(4) ? tiny(random) : size_(random);
     return std::max(fewest_, (bytes / leaf_.size + granule_ / 2) / granule_) * granule_;
+  }
+
+  [[nodiscard]] Count total() const {
+    Count bytes = 0;
+    for (const Edge& edge : edges_.in) {
+      bytes += leaves(edge) * leaf_.size;
+    }
+    return bytes;
   }
 
   Arguments describe(Buffer& buffer, Arrays& arrays, const std::vector<Edge>& edges, bool counts,
