@@ -41,7 +41,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "big: moves gigabytes; leave out with -m 'not big'")
-    config.addinivalue_line("markers", "variant: a big test much like another; CI leaves it out")
+    config.addinivalue_line("markers", "variant: a costly test much like another; CI leaves it out")
     config.addinivalue_line("markers", "soak: runs for as long as --soak says, and not without it")
 
 

@@ -163,7 +163,8 @@ Bytes neighbour_allgatherv(const Call& call) {
 #define CALL(name, measure) INTERCEPT(name, measure) INTERCEPT(name##_c, measure)
 #define TWO(blocking, nonblocking, measure) CALL(blocking, measure) CALL(nonblocking, measure)
 #define THREE(blocking, nonblocking, measure) \
-  TWO(blocking, nonblocking, measure) CALL(blocking##_init, measure)
+  TWO(blocking, nonblocking, measure)         \
+  CALL(blocking##_init, measure) INTERCEPT_SYMBOL(MPIX_##blocking##_init, measure)
 #define FILE_ACCESS(verb)                                          \
   TWO(File_##verb, File_i##verb, data<2>)                          \
   TWO(File_##verb##_all, File_i##verb##_all, data<2>)              \

@@ -59,14 +59,15 @@ bool judges_room();
 
 }  // namespace transport
 
-// Defines MPI_name, for a bare program, and PMPI_name, for Sluice. The assembler labels keep these
-// definitions apart from the prototypes in mpi.h.
-#define INTERCEPT(name, measure)                                                               \
+// Defines the symbol, for a bare program, and its profiling twin, for Sluice. The assembler labels
+// keep these definitions apart from the prototypes in mpi.h.
+#define INTERCEPT(name, measure) INTERCEPT_SYMBOL(MPI_##name, measure)
+#define INTERCEPT_SYMBOL(name, measure)                                                        \
   int intercept_##name(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, \
-                       Word j, Word k, Word l, Word m) __asm__("PMPI_" #name);                 \
+                       Word j, Word k, Word l, Word m) __asm__("P" #name);                     \
   int intercept_##name(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, \
                        Word j, Word k, Word l, Word m) {                                       \
-    static Entry entry("PMPI_" #name, measure);                                                \
+    static Entry entry("P" #name, measure);                                                    \
     return entry({a, b, c, d, e, f, g, h, i, j, k, l, m});                                     \
   }                                                                                            \
-  [[gnu::alias("PMPI_" #name)]] decltype(intercept_##name) alias_##name __asm__("MPI_" #name);
+  [[gnu::alias("P" #name)]] decltype(intercept_##name) alias_##name __asm__(#name);
