@@ -44,20 +44,22 @@ static void head_held_back(void) {
   }
 }
 
-// A message just under the limit leaves its head little choice of length. Three messages to a turn
-// bring the truncated one to every place in a cycle whose length is a power of two.
+// A message far enough under the limit leaves its head one length. It follows a truncated message
+// whose head is the last of a cycle of lengths.
 static void short_after_truncated(void) {
-  for (int under = 131; under > 126; --under) {
-    for (int turn = 0; turn < 128; ++turn) {
-      const int sizes[] = {2 * kLimit, kLimit - under, 2 * kLimit};
-      if (rank == 0) {
-        MPI_Request requests[3];
-        for (int i = 0; i < 3; ++i) requests[i] = start_filled(sizes[i], turn + i, 1, 0);
-        wait_for_all(3, requests);
-      } else {
-        truncate_next(0, 0);
-        for (int i = 1; i < 3; ++i) receive_filled(sizes[i], turn + i, 0, 0);
+  for (int turn = 0, tag = 0; turn < 3; ++turn) {
+    for (int under = 129; under >= 127; --under, ++tag) {
+      const int before = 63 + turn;
+      for (int i = 0; i < before; ++i) {
+        rank == 0 ? send_filled(2 * kLimit, i, 1, tag) : receive_filled(2 * kLimit, i, 0, tag);
       }
+      MPI_Request requests[] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+      if (rank == 0) requests[0] = start_filled(2 * kLimit, 1, 1, tag);
+      if (rank == 0) requests[1] = start_filled(kLimit - under, 2, 1, tag);
+      MPI_Barrier(WORLD);
+      if (rank == 1) truncate_next(0, tag);
+      if (rank == 1) receive_filled(kLimit - under, 2, 0, tag);
+      wait_for_all(2, requests);
     }
   }
 }
@@ -86,7 +88,7 @@ static void cancel_and_send(int times, int size, int tests) {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Status status;
     int is_cancelled = 0;
-    MPI_Isend(data, size, MPI_BYTE, 1, 0, WORLD, &request);
+    (tests == 0 ? MPI_Issend : MPI_Isend)(data, size, MPI_BYTE, 1, 0, WORLD, &request);
     for (int test = 0; test < tests && !is_sent[i]; ++test)
       MPI_Test(&request, &is_sent[i], &status);
     if (!is_sent[i]) {

@@ -74,7 +74,9 @@ def test_messages_that_may_overtake_stay_whole(check):
 
 
 @pytest.mark.parametrize("scenario", ["unasked_calls", "send_waits_for_its_receive"])
-def test_little_is_sent_unasked(check, scenario):
+def test_little_is_sent_unasked(mpi, check, sluice, scenario):
+    if (mpi.family, sluice, scenario) == ("intel", False, "send_waits_for_its_receive"):
+        pytest.skip("Intel MPI buffers a message of this length")
     check("flow.c", scenario)
 
 
@@ -117,6 +119,8 @@ def test_an_absent_sender_holds_up_no_other(check):
 def test_a_child_sends_what_it_owes_before_it_ends(mpi, check):
     if mpi.family == "intel" or (mpi.family, mpi.version) == ("mpich", (4, 0)):
         pytest.skip("this MPI has no dynamic processes here")
+    if mpi.family == "mvapich":
+        pytest.skip("MVAPICH hangs here without Sluice too")
     env = settings_for(mpi, "tcp") if mpi.family == "openmpi" else {"MPIR_CVAR_CH4_NETMOD": "ofi"}
     check("progress.c", "child_finalizes_first", 1, env=env)
 
