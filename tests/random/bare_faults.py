@@ -30,9 +30,11 @@ FAULTS = [
     ("send-cancel", "mpich-5|mvapich", "MPI_Cancel crashes in UCX"),
     ("send-cancel", "openmpi.*libfabric", "it crashes"),
     ("sendrecv-truncation", r"mpich-3\.", "it never returns"),
+    ("strided-truncation", "mpich-5.* over tcp", "the room is filled with other bytes"),
     ("strided-truncation", "openmpi", "the receive never ends"),
     ("truncation", "(mpich|mvapich).*libfabric", "a later Barrier fails"),
     ("truncation", "openmpi.*libfabric", "a truncated Ssend never ends"),
+    ("truncation", r"mpich-3\..* with threads", "a later call may never return"),
     ("truncation-class", r"mpich-[35]|mvapich|intel", "among many, some fail with MPI_ERR_OTHER"),
     ("unmatched-send-cancel", r"(?!mpich-3\.)", "the Wait after a Cancel waits for the receiver"),
 ]
