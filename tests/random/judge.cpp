@@ -12,8 +12,8 @@ std::string text_of(const Envelope& envelope) {
 
 class Judge {
  public:
-  Judge(const Episode& episode, const std::vector<Outcome>& outcomes)
-      : episode_(episode), outcomes_(outcomes) {}
+  Judge(const Episode& episode, const std::vector<Outcome>& outcomes, int limit)
+      : episode_(episode), outcomes_(outcomes), limit_(limit) {}
 
   // In the order of posting, each receive has the first message left that fits it, of the sender
   // that its status names. Without an order it may have any that is left.
@@ -52,6 +52,7 @@ class Judge {
     // MPI says neither what a truncated receive counts, nor how much of its room is filled.
     if (is_truncated) due.bytes = outcome.envelope.bytes;
     if (outcome.envelope != due) return "has " + text_of(outcome.envelope);
+    if (is_truncated && room < limit_) return "";  // It may hold the start of a marker.
 
     Bytes bytes = contents(episode_, send, outcomes_[send].attempt);
     bytes.resize(room, kBlank);
@@ -67,6 +68,7 @@ class Judge {
 
   const Episode& episode_;
   const std::vector<Outcome>& outcomes_;
+  int limit_;
 };
 
 }  // namespace
@@ -83,7 +85,7 @@ void judge(const Job& job, const Episode& episode, const std::vector<Outcome>& o
   }
   for (const Stream& stream : episode.streams) {
     if (!stream.sends.empty() && episode.operations[stream.sends[0]].peer == job.rank) {
-      Judge(episode, outcomes).check(stream);
+      Judge(episode, outcomes, job.rules.limit).check(stream);
     }
   }
 }
