@@ -91,6 +91,11 @@ void Side::declare_buffer() {
     const Span span = span_of(origin_ + piece.offset, piece.count, piece.type);
     hull = {std::min(hull.first, span.first), std::max(hull.last, span.last)};
   }
+  if (is_null_buffer(hull) && origin_ == 0 && quirk::kTakesNullBuffers) {
+    throw Failure{MPI_ERR_BUFFER,
+                  "the buffer is null. If it could not be allocated, its size may have wrapped in "
+                  "an int: compute that in 64 bits."};
+  }
   require(!is_null_buffer(hull), MPI_ERR_BUFFER);
   repair_->uses(hull, access_);
 }

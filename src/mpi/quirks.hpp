@@ -86,6 +86,8 @@ SLUICE_QUIRK(kDeletesAttributesInProgress, any(mpi));
 
 // Collectives
 
+// Open MPI crashes on a null buffer, where MPICH gives an error.
+SLUICE_QUIRK(kTakesNullBuffers, open_mpi_family(mpi));
 // MPICH 5 overruns a reduction's temporaries if the type's data starts below its origin.
 SLUICE_QUIRK(kOverrunsBelowOrigin, any(mpi));
 // MVAPICH 4 aborts on a short vector if the op does not commute.

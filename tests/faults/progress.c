@@ -210,8 +210,11 @@ static void child_finalizes_first(void) {
     exit(EXIT_SUCCESS);
   }
   char* data = calloc(kLong, 1);
-  MPI_Comm_spawn(arguments[0], arguments + 1, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other,
-                 MPI_ERRCODES_IGNORE);
+  // The launcher does not have the preload, so it cannot pass that on.
+  char preload[4096];
+  snprintf(preload, sizeof preload, "LD_PRELOAD=%s", getenv("LD_PRELOAD"));
+  char* words[] = {preload, arguments[0], arguments[1], NULL};
+  MPI_Comm_spawn("env", words, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other, MPI_ERRCODES_IGNORE);
   for (int found = 0; !is_raised("sent"); usleep(1000)) {
     MPI_Iprobe(0, 1, other, &found, MPI_STATUS_IGNORE);
   }
