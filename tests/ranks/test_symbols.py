@@ -40,7 +40,7 @@ def test_the_transport_watches_every_call_that_moves_data(mpi):
 
 def test_only_mpi_names_its_own_and_dlsym_are_exported(build):
     exported = exported_symbols(build.libsluice)
-    assert {name for name in exported if not re.match("P?MPI_|sluice_", name)} == {"dlsym"}
+    assert {name for name in exported if not re.match("P?MPIX?_|sluice_", name)} == {"dlsym"}
     assert "MPI_Get_version" not in exported  # mpi4py's wheels take it for a loaded MPI.
 
 
