@@ -1,7 +1,7 @@
-// A blocking broadcast within one group is the MPI's own, a chunk at a time. The other forms cannot
-// make further calls on the communicator, and use a pipelined tree, as long strided data does.
+// A blocking broadcast within one group of few ranks is the MPI's own, a chunk at a time. The other
+// forms cannot make further calls on the communicator, and go down two trees, as long strided data
+// does. So do those among many ranks, where each of the MPI's calls would take long to get round.
 #include "collective/calls.hpp"
-#include "collective/mover.hpp"
 #include "collective/pipeline.hpp"
 #include "log/say.hpp"
 
@@ -19,17 +19,24 @@ class Broadcast final : public Schedule {
   }
 
   Task transfer() override {
-    for (const Chunks::Range range : Chunks(data_.size(), kSegment)) {
-      const Block segment = slice(data_, range.first, range.last);
-      if (!shape().is_inter) {
-        co_await spread(segment, root_);
-      } else if (root_ == MPI_ROOT) {
-        co_await route_.send(peer(0), segment);
-      } else {
-        if (shape().rank == 0) co_await route_.receive(peer(root_), segment);
-        co_await spread(segment, 0);
-      }
+    const Window window = Window::for_trees(data_.size(), shape().ranks());
+    const Count length = window.run_bytes;
+    std::deque<Task> running;
+    const auto step = [&](Count run) {
+      return pass_down(slice(data_, run * length, std::min((run + 1) * length, data_.size())), run);
+    };
+    co_await in_window(running, (data_.size() + length - 1) / length, window.runs, step);
+  }
+
+  Task pass_down(Block data, Count run) {
+    const auto [is_inter, rank, size, peers] = shape();
+    const int tag = tag_of(run, Phase::across);
+    if (root_ == MPI_ROOT) {
+      co_return co_await route_.send(peer(links_in_order(peers, 0, run).top), data, tag);
     }
+    const Links links = is_inter ? links_in_order(size, rank, run) : links_below(root_, size, rank, run);
+    if (is_inter && !links.parent) co_await route_.receive(peer(root_), data, tag);
+    co_await spread(data, links, run);
   }
 
   Block data_;
@@ -90,7 +97,7 @@ int broadcast(Call<args::Bcast> call) {
       });
     }
     if (gpu::must_stage(data, gpu::Path::ordinary)) log_staged(call.name, data.size());
-    if (call.form == Form::blocking && !comm.shape.is_inter && !is_better_unpacked(data, comm)) {
+    if (can_go_in_chunks(call, comm) && !is_better_unpacked(data, comm)) {
       return broadcast_in_chunks(call, data, context);
     }
     call.count = 0;

@@ -6,8 +6,15 @@
 
 #include "datatype/decode.hpp"
 #include "datatype/size.hpp"
+#include "mpi/failure.hpp"
 
 namespace sluice::collective {
+
+inline bool commutes(MPI_Op op) {
+  int answer = 0;
+  check(real::Op_commutative(op, &answer));
+  return answer != 0;
+}
 
 struct Operands {
   void* input = nullptr;  // The receive buffer, if the call is in place.

@@ -4,17 +4,22 @@
 #include <utility>
 
 #include "collective/pacer.hpp"
+#include "collective/runs.hpp"
 #include "comm/communicator.hpp"
 #include "gpu/stage.hpp"
 #include "mpi/failure.hpp"
 
 namespace sluice::collective {
 
+inline bool can_go_in_chunks(const CallInfo& call, const Communicator& comm) {
+  return call.form == Form::blocking && !comm.shape.is_inter && comm.shape.size <= kMostRanksInRing;
+}
+
 // Ranks do not know each other's kinds of memory, so they ask when that would change the chunk.
 inline Count agreed_chunk(const Communicator& comm, Work work, bool is_on_device) {
   const Limits& limits = comm.channel->limits;
-  Count chunk = limits.chunk(work, is_on_device);
-  if (limits.chunk(work, true) != limits.chunk(work, false)) {
+  Count chunk = limits.chunk(work, is_on_device, comm.shape.size);
+  if (limits.chunk(work, true, comm.shape.size) != limits.chunk(work, false, comm.shape.size)) {
     pass_on(real::Allreduce(MPI_IN_PLACE, &chunk, 1, MPI_INT64_T, MPI_MIN, comm.handle));
   }
   return chunk;

@@ -1,4 +1,5 @@
-// A blocking reduction within one group is the MPI's own, a chunk at a time.
+// A blocking reduction within one group of few ranks is the MPI's own, a chunk at a time. A
+// reduce-scatter is not: a chunk of it would have to be gathered from all the shares.
 #include <numeric>
 
 #include "collective/calls.hpp"
@@ -47,15 +48,12 @@ Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
 }
 
 bool mpi_reduces_safely(MPI_Datatype type, MPI_Op op) {
-  int commutes = 0;
-  check(real::Op_commutative(op, &commutes));
-  return !(quirk::kNeedsCommutingOps && commutes == 0) &&
-         !(quirk::kOverrunsBelowOrigin && span_of(0, 1, type).first < 0);
+  return !(quirk::kNeedsCommutingOps && !commutes(op)) &&
+!(quirk::kOverrunsBelowOrigin && span_of(0, 1, type).first < 0);
 }
 
 bool can_use_real_chunks(const auto& call, const Communicator& comm) {
-  return call.form == Form::blocking && !comm.shape.is_inter &&
-         size_of(call.type) <= comm.limits().least_limit && mpi_reduces_safely(call.type, call.op);
+  return can_go_in_chunks(call, comm) && size_of(call.type) <= comm.limits().least_limit && mpi_reduces_safely(call.type, call.op);
 }
 
 // Points the buffers of a call over `items` of the operands to shadows, where they need them.
@@ -131,37 +129,6 @@ int reduce_vector(Call<Args> call, Goal goal, int root = 0) {
   });
 }
 
-// Each share is reduced to its owner. In place, its input may overlap its output.
-int reduce_shares_in_chunks(const auto& call, const Operands& operands, const Context& context) {
-  const Communicator& comm = *context.communicator;
-  const Count chunk = chunk_for(call, operands, context);
-  std::optional<Workspace> workspace;
-  if (operands.input == operands.output) workspace.emplace(operands, operands.run_length(chunk));
-  Pacer pacer(comm.handle);
-  for (const Chunks::Range run : operands.runs(chunk)) {
-    pacer.before_chunk();
-    operands.for_each_share(run, [&](int owner, Chunks::Range part) {
-      const Count items = part.last - part.first;
-      const Count own_items = owner == comm.shape.rank ? items : 0;
-      void* const output = operands.at(operands.output, part.first - operands.shares[owner]);
-      void* input = operands.at(operands.input, part.first);
-      void* result = workspace ? workspace->vector() : output;
-      gpu::Shadows shadows(gpu::path_of(call));
-      shadows.add(input, operands.items_at(input, items), true, 0);
-      shadows.add(result, operands.items_at(result, own_items), false, kHuge);
-      shadows.fetch();
-      pass_on(real::Reduce(input, own_items > 0 ? result : nullptr, narrow(items), operands.type,
-                           operands.op, owner, comm.handle));
-      Meter::count(bytes_of(items, operands.type));
-      shadows.store();
-      if (workspace) {
-        gpu::copy(operands.items_at(result, own_items), operands.items_at(output, own_items));
-      }
-    });
-  }
-  return MPI_SUCCESS;
-}
-
 Count count_at(Count count, int /*rank*/) { return count; }
 
 Count count_at(const IntArray& counts, int rank) {
@@ -188,10 +155,6 @@ int reduce_into_shares(Call<Args> call) {
     // A small call gets here when its counts have to be narrowed.
     const Count bytes = bytes_of(operands.count, call.type);
     const bool is_left_to_mpi = call.support != Support::none && bytes < context.limit;
-    if (!is_left_to_mpi && can_use_real_chunks(call, comm)) {
-      call.exceeds_gpu_limit = false;
-      return reduce_shares_in_chunks(call, operands, context);
-    }
     std::vector<int> remaining(comm.shape.size);
     for (std::size_t rank = 0; is_left_to_mpi && rank < remaining.size(); ++rank) {
       remaining[rank] = saturate<int>(shares[rank + 1] - shares[rank]);

@@ -1,6 +1,5 @@
 #include "collective/schedule.hpp"
 
-#include "base/tree.hpp"
 #include "log/say.hpp"
 
 namespace sluice::collective {
@@ -27,14 +26,12 @@ Task Schedule::transfer_in_call_order() {
   co_await transfer();
 }
 
-Task Schedule::spread(Block data, int root) {
-  const Count size = shape().size;
-  const auto at = [&](Count place) { return member(narrow((place + root) % size)); };
-  const TreeNode node(size, (shape().rank - root + size) % size);
-  if (node.parent) co_await route_.receive(at(*node.parent), data);
-  std::vector<Task> sends;
-  for (const Count child : node.children) sends.push_back(route_.send(at(child), data));
-  for (const Task& send : sends) co_await send;
+Task Schedule::spread(Block data, Links links, Count run) {
+  const int tag = tag_of(run, Phase::down);
+  if (links.parent) co_await route_.receive(member(*links.parent), data, tag);
+  const Task to_left = links.left ? route_.send(member(*links.left), data, tag) : Task();
+  if (links.right) co_await route_.send(member(*links.right), data, tag);
+  co_await to_left;
 }
 
 }  // namespace sluice::collective

@@ -6,6 +6,7 @@
 // transfers match by order. A persistent one may start at any time, so it has its own context.
 #pragma once
 
+#include "collective/runs.hpp"
 #include "request/relay.hpp"
 #include "transfer/route.hpp"
 #include "triage/buffers.hpp"
@@ -67,8 +68,8 @@ class Schedule : public Relay {
   [[nodiscard]] int peer(int rank) const { return communicator_->peer(rank); }
   [[nodiscard]] int member(int rank) const { return communicator_->member(rank); }
 
-  // Down a tree over this rank's own group.
-  Task spread(Block data, int root);
+  // Down that run's tree over this rank's own group.
+  Task spread(Block data, Links links, Count run);
 
   Route route_;
   const Count limit_;

@@ -87,9 +87,11 @@ struct Limits {
   }
 
   // Transfers need only amortise a handshake. A reduction is fastest when its operands and the
-  // MPI's temporaries stay in the cache.
-  [[nodiscard]] Count chunk(Work work, bool is_on_device = false) const {
-    const Count preferred = work == Work::reduction ? 512 * kKiB : 8 * kMiB;
+  // MPI's temporaries stay in the cache, but the MPI cuts each call again for its ranks.
+  [[nodiscard]] Count chunk(Work work, bool is_on_device = false, int ranks = 2) const {
+    const Count preferred = work == Work::reduction
+                                ? std::clamp<Count>(ranks * 256 * kKiB, 512 * kKiB, 16 * kMiB)
+                                : 8 * kMiB;
     return std::min({host_limit, is_on_device ? gpu_limit : kHuge,
                      chunk_setting != kHuge ? chunk_setting : preferred});
   }

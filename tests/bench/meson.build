@@ -4,6 +4,7 @@ foreach abi, compile_args : abi_compile_args
     'bench-' + abi,
     'bandwidth.c',
     'chunks.c',
+    'collectives.c',
     'files.c',
     'instructions.c',
     'latency.c',
