@@ -95,12 +95,12 @@ struct Window {
   // Runs are as long as leaves the time to fill the trees a small part of the whole.
   static Window for_trees(Count bytes, int ranks) {
     const Count depth = std::bit_width(static_cast<unsigned>(ranks));
-    return within_memory(bytes / (64 * depth), 8 * depth);
+    return within_memory(bytes / (128 * depth), 6 * depth);
   }
 
   // Two turns of the ring overlap.
   static Window for_ring(Count bytes, int ranks) {
-    return within_memory(bytes / (8 * Count{ranks}), 2 * Count{ranks});
+    return within_memory(bytes / (64 * Count{ranks}), 2 * Count{ranks});
   }
 
   // A run takes up to four buffers of its length.

@@ -89,9 +89,8 @@ struct Limits {
   // Transfers need only amortise a handshake. A reduction is fastest when its operands and the
   // MPI's temporaries stay in the cache, but the MPI cuts each call again for its ranks.
   [[nodiscard]] Count chunk(Work work, bool is_on_device = false, int ranks = 2) const {
-    const Count preferred = work == Work::reduction
-                                ? std::clamp<Count>(ranks * 256 * kKiB, 512 * kKiB, 16 * kMiB)
-                                : 8 * kMiB;
+    const Count preferred = work == Work::transfer ? 8 * kMiB
+                            : ranks <= 2 ? 512 * kKiB : std::min<Count>(ranks, 16) * kMiB;
     return std::min({host_limit, is_on_device ? gpu_limit : kHuge,
                      chunk_setting != kHuge ? chunk_setting : preferred});
   }
