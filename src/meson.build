@@ -148,6 +148,7 @@ engine_sources = [call_table_header, settings_header] + files(
   'lifecycle/communicators.cpp',
   'lifecycle/deferral.cpp',
   'lifecycle/hints.cpp',
+  'lifecycle/pacing.cpp',
   'lifecycle/shutdown.cpp',
   'mpi/ceiling.cpp',
   'mpi/failure.cpp',

@@ -34,7 +34,8 @@ class Broadcast final : public Schedule {
     if (root_ == MPI_ROOT) {
       co_return co_await route_.send(peer(links_in_order(peers, 0, run).top), data, tag);
     }
-    const Links links = is_inter ? links_in_order(size, rank, run) : links_below(root_, size, rank, run);
+    const Links links =
+        is_inter ? links_in_order(size, rank, run) : links_below(root_, size, rank, run);
     if (is_inter && !links.parent) co_await route_.receive(peer(root_), data, tag);
     co_await spread(data, links, run);
   }

@@ -25,7 +25,8 @@ Reduction::Reduction(const CallInfo& its_call, Context context, Operands operand
   const int ranks = shape().ranks();
   const Window window = is_ring_ ? Window::for_ring(bytes, ranks) : Window::for_trees(bytes, ranks);
   run_length_ = std::min(operands_.run_length(window.run_bytes), operands_.count);
-  width_ = std::clamp<Count>(Window::kMostBytes / bytes_of(run_length_, operands_.type), 1, window.runs);
+  width_ =
+      std::clamp<Count>(Window::kMostBytes / bytes_of(run_length_, operands_.type), 1, window.runs);
   runs_ = divide_up(operands_.count, run_length_);
   if (!is_ring_) return;
   const Count turns = divide_up(longest_share(), run_length_);
@@ -127,7 +128,8 @@ Task Reduction::fold(Run& run) {
   run.lower = lower;
   if (is_wanted && (links.left || links.right)) {
     // The op runs on the host, and writes to its right operand.
-    if (!links.right || gpu::has_foreign_runtime() || gpu::is_on_device(block_of(run, run.partial))) {
+    if (!links.right || gpu::has_foreign_runtime() ||
+        gpu::is_on_device(block_of(run, run.partial))) {
       void* const own = workspace_for(run);
       co_await gpu::copying(block_of(run, std::exchange(run.partial, own)), block_of(run, own));
       if (!links.right) result = own;
@@ -226,7 +228,8 @@ Task Reduction::hand_over(const Run& run, const void* from, int owner, void* to,
 
 // Fresh pages would cost more than the reduction, so the runs pass their workspaces on.
 void* Reduction::workspace_for(Run& run) {
-  if (spare_workspaces_.empty()) return run.workspaces.emplace_back(operands_, run_length_).vector();
+  if (spare_workspaces_.empty())
+    return run.workspaces.emplace_back(operands_, run_length_).vector();
   run.workspaces.push_back(std::move(spare_workspaces_.back()));
   spare_workspaces_.pop_back();
   return run.workspaces.back().vector();

@@ -1,6 +1,7 @@
-// Reductions that are not the MPI's own in chunks. Each run of items is folded up its tree, and then
-// delivered; collective/runs.hpp has the trees and their costs. The trees depend only on the call's
-// arguments, and each item is reduced on one rank, so every rank and every job gets the same result.
+// Reductions that are not the MPI's own in chunks. Each run of items is folded up its tree, and
+// then delivered; collective/runs.hpp has the trees and their costs. The trees depend only on the
+// call's arguments, and each item is reduced on one rank, so every rank and every job gets the same
+// result.
 #pragma once
 
 #include <set>
@@ -28,7 +29,7 @@ class Reduction final : public Schedule {
     Chunks::Range range;
     Links links;
     const void* partial;  // As far as this rank has reduced it.
-    void* lower;  // The left subtree's result.
+    void* lower;          // The left subtree's result.
     std::vector<Workspace> workspaces;
 
     [[nodiscard]] Count items() const { return range.last - range.first; }

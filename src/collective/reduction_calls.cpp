@@ -49,11 +49,12 @@ Operands operands_of(const auto& call, Repair& repair, Count count, Role role) {
 
 bool mpi_reduces_safely(MPI_Datatype type, MPI_Op op) {
   return !(quirk::kNeedsCommutingOps && !commutes(op)) &&
-!(quirk::kOverrunsBelowOrigin && span_of(0, 1, type).first < 0);
+         !(quirk::kOverrunsBelowOrigin && span_of(0, 1, type).first < 0);
 }
 
 bool can_use_real_chunks(const auto& call, const Communicator& comm) {
-  return can_go_in_chunks(call, comm) && size_of(call.type) <= comm.limits().least_limit && mpi_reduces_safely(call.type, call.op);
+  return can_go_in_chunks(call, comm) && size_of(call.type) <= comm.limits().least_limit &&
+         mpi_reduces_safely(call.type, call.op);
 }
 
 // Points the buffers of a call over `items` of the operands to shadows, where they need them.

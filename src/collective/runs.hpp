@@ -1,10 +1,11 @@
-// How Sluice's own broadcasts and reductions flow. The vector is cut into runs, and each run goes up
-// or down a tree of its own, with many runs under way at once. With n bytes, p ranks and runs of s
-// bytes, every rank then sends and receives about n bytes for each direction:
+// How Sluice's own broadcasts and reductions flow. The vector is cut into runs, and each run goes
+// up or down a tree of its own, with many runs under way at once. With n bytes, p ranks and runs of
+// s bytes, every rank then sends and receives about n bytes for each direction:
 //
 //   two trees   n + 2 s log2 p     Even runs take one binary tree and odd runs another, whose inner
 //                                  nodes are the first one's leaves. Both keep the ranks' order.
-//   a ring      n (p - 1) / p      Each run takes a chain that ends at another rank. It takes p steps
+//   a ring      n (p - 1) / p      Each run takes a chain that ends at another rank. It takes p
+//   steps
 //                                  to fill, so it is for few ranks, and ops that commute.
 #pragma once
 

@@ -55,6 +55,7 @@ class Communicator : Immovable {
   Shape shape;
 
   int open_sends = 0;
+  Count paced_calls = 0;
   std::atomic<bool> is_freed_by_program = false;
   std::weak_ptr<Signal> last_schedule;  // Raised when that ends.
   // By whether this rank sends, the peer and the tag.

@@ -13,6 +13,7 @@
 #include "file/late_writes.hpp"
 #include "file/pointer_guard.hpp"
 #include "gpu/policy.hpp"
+#include "lifecycle/pacing.hpp"
 #include "log/say.hpp"
 #include "mpi/ceiling.hpp"
 #include "mpi/raise.hpp"
@@ -110,6 +111,7 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_
                      terms.first_rank_that_unwraps != kHuge},
       Channel::Handlers{rma::Window::hear, file::hear_of_writes, file::PointerGuard::hear});
   add_channel(channel, terms.limits, is_world);
+  if (limits.pace != kHuge) start_pacing(limits.pace);
   tracker::set_limit(limits.shared_limit);
   return channel;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/lifetime.hpp"
+#include "lifecycle/wrapper.hpp"
 #include "real.hpp"
 
 namespace sluice::lifecycle {
@@ -28,17 +29,11 @@ class Deferral : Immovable {
   Deferral* outer_;
 };
 
-template <auto& Function, class = std::remove_reference_t<decltype(Function)>>
-struct Deferring;
-
-template <auto& Function, class... Arguments>
-struct Deferring<Function, int (*)(Arguments...)> {
-  static int call(Arguments... arguments) {
+struct Deferring {
+  static int call(auto function, auto... arguments) {
     Deferral deferral;
-    return deferral.finish(original(arguments...));
+    return deferral.finish(function(arguments...));
   }
-
-  static inline int (*original)(Arguments...) = nullptr;
 };
 
 }  // namespace
@@ -46,11 +41,7 @@ struct Deferring<Function, int (*)(Arguments...)> {
 void start_deferring() {
   static bool has_started = false;  // The program has no threads in the MPI.
   if (std::exchange(has_started, true)) return;
-  real::for_each_function([]<auto & Function>() {
-    if (Function != nullptr) {
-      Deferring<Function>::original = std::exchange(Function, Deferring<Function>::call);
-    }
-  });
+  real::for_each_function([]<auto & Function>() { wrap_calls<Deferring, Function>(); });
 }
 
 void defer(std::function<void(int& result)> callback) {

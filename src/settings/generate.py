@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 TYPES = {"size": "Size", "duration": "Duration", "switch": "bool", "text": "std::string"}
-TYPES |= {"path": "std::string", "report": "std::string"}
+TYPES |= {"period": "Count", "path": "std::string", "report": "std::string"}
 KEYWORDS = {"auto": "automatic"}
 
 

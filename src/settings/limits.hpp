@@ -48,6 +48,8 @@ struct Limits {
   // SLUICE_LIMIT, if it is set. It then wins over the network's ceiling.
   Count given_limit = kHuge;
 
+  Count pace = kHuge;
+
   static Limits configured(const GpuOutlook& outlook = {}, Count ceiling = kHuge) {
     const Settings& given = settings();
     const auto or_huge = [](Size size) { return size != 0 ? size : kHuge; };
@@ -61,13 +63,18 @@ struct Limits {
             .shared_limit = outlook.can_stage ? host : std::min(host, gpu),
             .least_limit = std::min({host, gpu, outlook.expects_to_stage ? kStagingLimit : kHuge}),
             .chunk_setting = or_huge(given.chunk),
-            .given_limit = is_given ? wanted : kHuge};
+            .given_limit = is_given ? wanted : kHuge,
+            .pace = or_huge(given.pace)};
   }
 
   [[nodiscard]] Limits within(const Limits& other) const {
-    return {std::min(host_limit, other.host_limit),       std::min(gpu_limit, other.gpu_limit),
-            std::min(shared_limit, other.shared_limit),   std::min(least_limit, other.least_limit),
-            std::min(chunk_setting, other.chunk_setting), std::min(given_limit, other.given_limit)};
+    return {std::min(host_limit, other.host_limit),
+            std::min(gpu_limit, other.gpu_limit),
+            std::min(shared_limit, other.shared_limit),
+            std::min(least_limit, other.least_limit),
+            std::min(chunk_setting, other.chunk_setting),
+            std::min(given_limit, other.given_limit),
+            std::min(pace, other.pace)};
   }
 
   // Whether the user has asked for splitting, and so will put up with a few more messages. A
@@ -90,7 +97,8 @@ struct Limits {
   // MPI's temporaries stay in the cache, but the MPI cuts each call again for its ranks.
   [[nodiscard]] Count chunk(Work work, bool is_on_device = false, int ranks = 2) const {
     const Count preferred = work == Work::transfer ? 8 * kMiB
-                            : ranks <= 2 ? 512 * kKiB : std::min<Count>(ranks, 16) * kMiB;
+                            : ranks <= 2           ? 512 * kKiB
+                                                   : std::min<Count>(ranks, 16) * kMiB;
     return std::min({host_limit, is_on_device ? gpu_limit : kHuge,
                      chunk_setting != kHuge ? chunk_setting : preferred});
   }

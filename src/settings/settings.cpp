@@ -20,6 +20,11 @@ template <class Value>
 std::optional<Value> parse(std::string_view spelling, std::string_view type) {
   if constexpr (std::is_same_v<Value, Size>) {
     const auto size = parse_size(spelling);
+    if (type == "period") {
+      constexpr Count kUsualPeriod = 1000;
+      if (!size && parse_switch(spelling) == true) return kUsualPeriod;
+      return size > 0 ? size : std::nullopt;
+    }
     return size >= kSmallestSize ? size : std::nullopt;
   } else if constexpr (std::is_same_v<Value, Duration>) {
     const auto duration = parse_duration(spelling);
@@ -45,6 +50,7 @@ std::string expectation(std::string_view name, std::string_view type) {
     return text("a size of ", kSmallestSize, " bytes or more, for example ", name,
                 "=64MiB (or 65536, 64k, 1.5GB)");
   }
+  if (type == "period") return text("on, off or a number of calls, for example ", name, "=100");
   if (type == "duration")
     return text("a time above zero, for example ", name, "=60s (or 1h30m, 00:10:00)");
   if (type == "report") {

@@ -29,8 +29,8 @@ static void collective(const struct Side* mpi) {
   int (*call)() = function_on(mpi, prefix);
   const int is_persistent = strstr(name, "_init") != NULL;
   MPI_Request request = MPI_REQUEST_NULL;
-#define CALL(Name, ...)                                                          \
-  if (is_form_of(#Name))                                                         \
+#define CALL(Name, ...)                                                      \
+  if (is_form_of(#Name))                                                     \
   is_persistent ? call(__VA_ARGS__, MPI_COMM_WORLD, MPI_INFO_NULL, &request) \
                 : call(__VA_ARGS__, MPI_COMM_WORLD, &request)
   CALL(Bcast, out, count, MPI_DOUBLE, 0);

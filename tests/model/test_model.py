@@ -13,7 +13,10 @@ def search(folder, switches):
     """Returns the verifier's report."""
     defines = [f"-D{switch}" for switch in switches.split()]
     execute(["spin", *defines, "-a", MODEL], cwd=folder).check()
-    execute(["gcc", "-O1", "-w", "-DSAFETY", "-DNOREDUCE", "-DCOLLAPSE", "-o", "pan", "pan.c"], cwd=folder).check()
+    execute(
+        ["gcc", "-O1", "-w", "-DSAFETY", "-DNOREDUCE", "-DCOLLAPSE", "-o", "pan", "pan.c"],
+        cwd=folder,
+    ).check()
     report = execute([folder / "pan", "-E", "-n", "-w24"], cwd=folder, timeout=1800).stdout
     assert "too small" not in report
     return report
@@ -44,4 +47,6 @@ def test_no_tail_meets_the_wrong_head_and_nothing_hangs(tmp_path, job):
 )
 def test_the_model_finds_the_fault_that_each_safeguard_prevents(tmp_path, job, fault):
     report = search(tmp_path, job)
-    assert any("assertion violated" in line and fault in line for line in report.splitlines()), report
+    assert any("assertion violated" in line and fault in line for line in report.splitlines()), (
+        report
+    )

@@ -1,7 +1,8 @@
 # The harness compiles these for each MPI; this target shows them to the linter.
 static_library(
   'protocol',
-  'few_tags.c',
+  'floods.c',
+  'flushes.c',
   'traps.c',
   c_args: mpis[0]['compile_args'],
   build_by_default: false,

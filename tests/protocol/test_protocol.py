@@ -27,16 +27,14 @@ def run(mpi):
         "every_length_near_the_limit",
         "many_truncations",
         "unnoticed_truncation",
+        "late_receives",
+        "unsafe_exchange",
+        "probes_among_truncated_markers",
         "thousands_in_reverse",
     ],
 )
 def test_each_head_gets_its_own_tail(run, scenario):
     assert 0 < run(scenario).largest <= 256
-
-
-def test_a_tag_that_comes_round_takes_no_earlier_messages_chunks(mpi, run):
-    few_tags = mpi.compile(HERE / "few_tags.c", flags=["-shared"])
-    assert run("late_receives", behind=[few_tags]).traffic["MPI_Issend"].count > 0
 
 
 def assert_nothing_was_sent(result, ranks):

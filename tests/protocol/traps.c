@@ -65,7 +65,8 @@ static void unnoticed_truncation(void) {
   MPI_Finalize();
 }
 
-// A short and a long message wait for their receives while the tags of the channel go round.
+// A short and a long message wait for their receives while the other slots are used again and
+// again.
 static void late_receives(void) {
   enum { kShort = 600, kLong = 400000 };
   MPI_Request requests[2];
@@ -78,6 +79,46 @@ static void late_receives(void) {
   }
   if (rank == 0) MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
   if (rank == 1) receive_and_check(kLong, 2, 2), receive_and_check(kShort, 1, 1);
+  MPI_Finalize();
+}
+
+// Both ranks send before they receive, which works only while the MPI buffers the messages.
+static void unsafe_exchange(void) {
+  enum { kMessages = 40, kSize = 2000 };
+  start();
+  for (int i = 0; i < kMessages; ++i)
+    MPI_Send(filled(kSize, i), kSize, MPI_BYTE, 1 - rank, 0, WORLD);
+  for (int i = 0; i < kMessages; ++i) {
+    char room[kSize];
+    MPI_Recv(room, kSize, MPI_BYTE, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+    EXPECT(holds(room, kSize, i));
+  }
+  MPI_Finalize();
+}
+
+// Far more are pending than there are slots, each of its own length, and every third is lost.
+static void probes_among_truncated_markers(void) {
+  enum { kMessages = 150 };
+  MPI_Request requests[kMessages];
+  start();
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+  for (int i = 0; i < kMessages && rank == 0; ++i)
+    MPI_Isend(filled(kLarge + i, i), kLarge + i, MPI_BYTE, 1, 0, WORLD, &requests[i]);
+  MPI_Barrier(WORLD);
+  for (int i = 0; i < kMessages && rank == 1; ++i) {
+    char small[8];
+    MPI_Status status;
+    int length;
+    MPI_Probe(0, 0, WORLD, &status);
+    MPI_Get_count(&status, MPI_BYTE, &length);
+    EXPECT(length == kLarge + i);
+    if (i % 3 != 0) {
+      receive_and_check(length, 0, i);
+    } else {
+      EXPECT(error_class(MPI_Recv(small, 8, MPI_BYTE, 0, 0, WORLD, &status)) == MPI_ERR_TRUNCATE);
+    }
+  }
+  if (rank == 0) MPI_Waitall(kMessages, requests, MPI_STATUSES_IGNORE);
   MPI_Finalize();
 }
 
@@ -115,9 +156,13 @@ static void pieces_among_many_ranks(void) {
 }
 
 int main(int argc, char** argv) {
-  static const struct Scenario kAll[] = {
-      SCENARIO(every_length_near_the_limit), SCENARIO(many_truncations),
-      SCENARIO(unnoticed_truncation),        SCENARIO(late_receives),
-      SCENARIO(thousands_in_reverse),        SCENARIO(pieces_among_many_ranks)};
+  static const struct Scenario kAll[] = {SCENARIO(every_length_near_the_limit),
+                                         SCENARIO(many_truncations),
+                                         SCENARIO(unnoticed_truncation),
+                                         SCENARIO(late_receives),
+                                         SCENARIO(thousands_in_reverse),
+                                         SCENARIO(pieces_among_many_ranks),
+                                         SCENARIO(unsafe_exchange),
+                                         SCENARIO(probes_among_truncated_markers)};
   return RUN(argv[argc - 1], kAll);
 }
