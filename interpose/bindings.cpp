@@ -17,8 +17,11 @@
 namespace sluice::front {
 namespace {
 
-bool is_profiling_name(const char* name) { return std::strncmp(name, "PMPI_", 5) == 0; }
-bool is_plain_name(const char* name) { return std::strncmp(name, "MPI_", 4) == 0; }
+bool is_plain_name(const char* name) {
+  return std::strncmp(name, "MPI_", 4) == 0 || std::strncmp(name, "MPIX_", 5) == 0;
+}
+
+bool is_profiling_name(const char* name) { return name[0] == 'P' && is_plain_name(name + 1); }
 bool is_dlsym(const char* name) { return std::strcmp(name, "dlsym") == 0; }
 
 // Sluice's place among the libraries of the process.

@@ -128,7 +128,7 @@ bool needs_no_engine(const Call<Args>& call) {
 
 template <class Args>
 int serve(const Call<Args>& call, int (*engine)(Call<Args>), bool has_fast_path) {
-  if (defers_own_op(call.form, call)) note_program_callback();
+  if (defers_own_op(call.form, call)) lifecycle::note_program_callback();
   // A binding may keep its interpreter's lock during any other call, and a callback needs that.
   const bool may_wait =
       !call.is_local && call.form != Form::nonblocking && call.form != Form::persistent;

@@ -96,7 +96,7 @@ SLUICE_BEFORE_SANITIZERS Dlsym next_dlsym() {
 
 SLUICE_BEFORE_SANITIZERS bool is_mpi_name(const char* name) {
   if (name[0] == 'P') ++name;
-  return name[0] == 'M' && name[1] == 'P' && name[2] == 'I' && name[3] == '_';
+  return name[0] == 'M' && name[1] == 'P' && name[2] == 'I' && name[name[3] == 'X' ? 4 : 3] == '_';
 }
 
 void* succeed_with(void* function, const char* /*name*/) {

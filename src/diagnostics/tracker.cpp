@@ -25,6 +25,9 @@ constinit ThreadRecord inner_calls = [] {
   return unread;
 }();
 
+// The front's, where threads write until they have a place.
+const ThreadRecord* unplaced_calls = nullptr;
+
 // Gives a thread's place back when it ends. Not a thread_local, whose destructor is registered
 // under the loader's lock.
 pthread_key_t place_of_thread{};
@@ -44,6 +47,7 @@ void give_back(void* place) {
 ThreadRecord* new_thread_record() {
   static std::once_flag started;
   std::call_once(started, [] {
+    unplaced_calls = sluice_thread.current;
     pthread_key_create(&place_of_thread, give_back);
     open_record();
     load_module_if_asked();
@@ -125,6 +129,19 @@ void note_world() {
   add_scope(bits_of(MPI_COMM_WORLD), RankRecord::kWorld, world.rank, world.size);
   add_scope(bits_of(MPI_COMM_SELF), mix(RankRecord::kWorld, ~Key{0} - world.rank), 0, 1);
   note_loaded_files();
+}
+
+__attribute__((no_sanitize("thread"))) bool other_thread_may_be_waiting() {
+  if (unplaced_calls == nullptr) return false;
+  const std::lock_guard guard(tables_mutex);
+  bool is_full = true;
+  for (const ThreadRecord& thread : own_record->threads) {
+    const bool waits = thread.is_inside() && kCalls[thread.number()].waits;
+    if (waits && &thread != sluice_thread.own) return true;
+    is_full = is_full && thread.thread_id != 0;
+  }
+  // Threads with no place overwrite each other's calls.
+  return is_full || unplaced_calls->state != 0;
 }
 
 ThreadRecord* TrackedCall::take_thread() {

@@ -23,6 +23,9 @@ void set_limit(Count limit);
 // Once the MPI has started.
 void note_world();
 
+// False only if no other thread is in a call that waits for another rank.
+bool other_thread_may_be_waiting();
+
 template <class Args>
 [[gnu::always_inline]] __attribute__((no_sanitize("thread"))) inline void note_envelope(
     CallRecord& envelope, const Args& call, const void* return_address) {

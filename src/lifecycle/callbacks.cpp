@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/trampolines.hpp"
+#include "diagnostics/tracker.hpp"
 #include "lifecycle/deferral.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/quirks.hpp"
@@ -86,6 +87,16 @@ int run_later(int (*callback)(Arguments...), Arguments... arguments) {
 }
 
 }  // namespace
+
+// The gate would not see a thread that has blocked already, and that thread's messages would stand
+// still. It could run the callback at any time itself, so such a program needs no gate.
+void note_program_callback() {
+  static std::once_flag decided;
+  if (!async_progress_needs_thread()) return;
+  std::call_once(decided, [] {
+    if (!program_is_threaded() || !tracker::other_thread_may_be_waiting()) gate_helper_thread();
+  });
+}
 
 int create_op(Call<args::OpCreate> call) {
   if (level_is_raised()) wrap<run_op_alone<void*, void*, int*, MPI_Datatype*>>(call.function);

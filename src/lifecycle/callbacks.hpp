@@ -7,6 +7,9 @@
 
 namespace sluice::lifecycle {
 
+// The program has given the MPI a function of its own, which any progress may run.
+void note_program_callback();
+
 int create_op(Call<args::OpCreate> call);
 int create_op(Call<args::OpCreateWithState> call);
 int create_error_handler(Call<args::CommCreateErrhandler> call);

@@ -166,8 +166,7 @@ void update_async_progress() {
   tripwire.stop_blocking_calls(is_watched);
 }
 
-void note_program_callback() {
-  if (helper_thread::is_gated || !async_progress_needs_thread()) return;
+void gate_helper_thread() {
   helper_thread::close_gate();
   const Lock lock;
   update_async_progress();

@@ -43,8 +43,8 @@ inline bool program_must_poll() {
   return tripwire.stops_blocking() && is_busy.load(std::memory_order_relaxed);
 }
 
-// The program has given the MPI a function of its own, which any progress may run.
-void note_program_callback();
+// From now on, the helper thread enters the MPI only while the program waits in it.
+void gate_helper_thread();
 
 // Before a call that blocks and cannot poll: says once if nothing will serve what is pending.
 void warn_if_stranded(const char* call);
