@@ -74,7 +74,7 @@ class Gathering {
     if (is_counted && has_entered) compare(member, theirs);
     if (part != nullptr && has_left(member)) {
       absent_[member.rank] =
-          text(" begun this ", call_.call, " and left MPI, which may hold it up.");
+          text(" begun this ", call_.call, " (now ", occupation(member), "), and may hold it up.");
     } else if (part != nullptr) {
       present_.push_back(member.rank);
       age_ = std::min({age_, member.still_for, part->is_followed ? part->age : kHuge});

@@ -15,6 +15,7 @@ void Findings::note(Evidence evidence, std::string finding, Count order) {
 
 void Findings::weigh_size(const RankState& state, const Operation& operation, Count age,
                           const std::string& fact) {
+  if (has_left(state)) return;
   const Count size = size_at_mpi(state, operation);
   const bool is_large = size >= kFollowedSize;
   if (is_large && age >= circumstances.patience + time_needed(size)) {
@@ -31,8 +32,8 @@ void Findings::weigh_size(const RankState& state, const Operation& operation, Co
               cure_for(state, operation), "\n", word_on_temporaries(state, operation)),
          -size);
   } else if (is_large) {
-    note(Evidence::undecided, text(fact, ", for no longer than it may need. Look again later."),
-         -size);
+    note(Evidence::undecided,
+         text(fact, ", for no longer than it may need. It looks healthy so far."), -size);
   } else {
     note(Evidence::doubt, text(fact,
                                ". It is too small for its size to matter, and the records "
@@ -43,7 +44,7 @@ void Findings::weigh_size(const RankState& state, const Operation& operation, Co
 bool Findings::is_settled(const RankState& state) const {
   constexpr Count kLongestEnding = 2000;
   if (circumstances.has_ended) return state.still_for >= kLongestEnding;
-  return !state.is_moving && state.ending != RankRecord::kGone;
+  return !state.is_moving && !state.is_stopped && state.ending != RankRecord::kGone;
 }
 
 std::string Findings::how_to_see_all() const {

@@ -169,11 +169,13 @@ bool is_surely_pending(const RankState& state, const Operation& operation) {
 }
 
 bool has_left(const RankState& state) {
-  return state.call.empty() || state.call == "MPI_Finalize" || state.ending == RankRecord::kGone;
+  return state.call.empty() || state.call == "MPI_Finalize" || state.is_stopped ||
+         state.ending == RankRecord::kGone;
 }
 
 std::string occupation(const RankState& state) {
   if (state.ending == RankRecord::kGone) return "gone";
+  if (state.is_stopped) return "stopped by a signal or a debugger";
   if (state.is_moving) return "busy with other calls";
   if (state.last_call == "MPI_Finalize") return "past MPI_Finalize";
   if (state.call.empty()) return "outside MPI";

@@ -53,7 +53,8 @@ int rank_in(const RankState& state, Key scope);
 // Whether the rank is sure to be held up by this operation, which it waits for.
 bool is_surely_pending(const RankState& state, const Operation& operation);
 
-// Whether it cannot help others along: it is outside MPI, has done with it, or has ended.
+// Whether it cannot help others along: it is outside MPI, has done with it, is stopped, or has
+// ended.
 bool has_left(const RankState& state);
 
 // "outside MPI", "in MPI_Recv"

@@ -66,7 +66,8 @@ class MessageJudge {
 
   void judge_transfer(const RankState& own, const Operation& operation) {
     const auto [peer, theirs] = job_.other_end_of(own, operation);
-    if (peer == nullptr || has_left(*peer) || peer->is_moving || own.is_moving) return;
+    if (peer == nullptr || has_left(own) || has_left(*peer) || peer->is_moving || own.is_moving)
+      return;
     const bool sends = operation.kind == Kind::send;
     // A receive that nobody waits for may be long complete, with a small message that went unseen.
     if (sends && !(own.follows_all && peer->follows_all) && !is_surely_pending(*peer, *theirs)) {

@@ -1,11 +1,13 @@
 #include "hang/observer.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cinttypes>
 #include <cstdio>
 #include <sstream>
 
 #include "base/archive.hpp"
+#include "base/process.hpp"
 #include "call_table.hpp"
 #include "log/backtrace.hpp"
 #include "log/job.hpp"
@@ -218,6 +220,7 @@ RankState Observer::state(const RankRecord& record, Count window) const {
   }
   state.is_moving = still_for() < std::min(window, last_look_ - first_look_);
   state.still_for = last_look_ - threads_[chosen].since;
+  state.is_stopped = std::tolower(ProcessStatus::of(record.process_id).state) == 't';
   state.has_threads = std::ranges::count(threads_, true, &Thread::is_used) > 1;
   state.is_polling = threads_[chosen].is_waiting && threads_[chosen].last_poll != 0 &&
                      type_of(thread.number()).polls;

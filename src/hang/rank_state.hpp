@@ -76,6 +76,7 @@ struct RankState {
 
   bool is_moving = false;    // Some thread got on while it was watched.
   Count still_for = 0;       // In milliseconds, at least.
+  bool is_stopped = false;   // By a signal or a debugger.
   bool has_threads = false;  // More than one has made calls.
 
   std::vector<Operation> awaited;
@@ -97,9 +98,9 @@ struct RankState {
 
   void fields(auto& archive) {
     archive(job, rank, ranks, host, process_id, thread_id, ending, ending_name, call, last_call,
-            is_polling, call_waits, callers, is_moving, still_for, has_threads, awaited, awaits_any,
-            unknown_requests, posted, failed, follows_all, has_all_counts, has_all_requests, series,
-            scopes, limit, largest_message, largest_collective, tally);
+            is_polling, call_waits, callers, is_moving, still_for, is_stopped, has_threads, awaited,
+            awaits_any, unknown_requests, posted, failed, follows_all, has_all_counts,
+            has_all_requests, series, scopes, limit, largest_message, largest_collective, tally);
   }
 };
 

@@ -3,8 +3,10 @@
 No answer on the way may blame a size that is innocent, and the limit that is named must cure.
 """
 
+import os
 import random
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -128,6 +130,18 @@ def test_a_record_that_was_scribbled_on_is_read_without_harm(start, build, first
                 records.write(bytes(random.Random(rank).choices(values, k=place - kept)))
         result = execute([build.wrapper, "where", f"--pid={job.process.pid}"]).check()
     assert "a job of 4 ranks" in result.stdout and "\x1b" not in result.stdout
+
+
+def test_a_rank_that_a_debugger_has_stopped_explains_the_wait(start, first_mpi_only):
+    with start("growing", transport=Transport(CEILING, "hang")) as job:
+        answer = job.answers_until(lambda answer: "MPI_Send of 1048576" in answer)[-1]
+        sender = int(re.search(r"with process (\d+)", answer)[1])
+        os.kill(sender, signal.SIGSTOP)
+        answer = job.answers_until(
+            lambda answer: re.search(r"in MPI_Recv.* ([6-9]|\d\d) s", answer)
+        )[-1]
+        os.kill(sender, signal.SIGCONT)
+    assert "rank 0, which is stopped by a signal" in answer and not SIZE.search(answer), answer
 
 
 def test_following_all_calls_finds_the_tag_of_a_small_message(start):
