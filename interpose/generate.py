@@ -121,7 +121,7 @@ def entry(number: int, function: Function) -> Iterator[str]:
     has_fast_path = bool(fast) and function.form != "planned"
     choice = f"{form}, {str(function.has_buffers).lower()}"
     tests = ["!has_negative"] * any(param.is_natural for param in family.params)
-    tests += [f"passes_tripwire<{choice}>"] * (not family.is_local) + [fast]
+    tests += [f"passes_tripwire<{choice}>"] * (not family.is_local) + [fast or "false"]
     checks = [f"real::{name}"] * function.optional + [f"{test}(call)" for test in tests]
     # A local call is recorded only off the fast path, for the sake of its buffers and sizes.
     is_recorded = not family.is_local

@@ -82,7 +82,7 @@ static void footprint(void) {
   start();
   dl_iterate_phdr(count_loads, &before);
   exchange(8);
-  dlopen("libresolv.so.2", RTLD_LAZY);
+  dlopen("libBrokenLocale.so.1", RTLD_LAZY);
   exchange(1 << 20);
   dl_iterate_phdr(count_loads, &after);
   printf("loads %llu\n", after - before);

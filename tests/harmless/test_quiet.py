@@ -115,7 +115,7 @@ def test_children_of_a_program_with_no_mpi_can_look_symbols_up(build):
 
 
 def test_a_disabled_sluice_shows_no_call_that_the_mpi_lacks(mpi):
-    built = mpi.compile(SOURCES / "optional_mpi.c", flags=["-Wl,--no-as-needed"])
+    built = mpi.compile(SOURCES / "optional_mpi.c", flags=["-DWITH_MPI"])
     bare = mpi.run(built, 1, sluice=False).check().stdout
     assert mpi.run(built, 1, env={"SLUICE_DISABLE": "1"}).check().stdout == bare
     assert "weak: 1 1" in mpi.run(built, 1).check().stdout

@@ -11,6 +11,12 @@
 extern int MPI_Init(int*, char***) __attribute__((weak));
 extern int MPI_Send_c(void) __attribute__((weak));
 
+#ifdef WITH_MPI
+// A weak symbol alone makes no linker keep the library.
+extern double MPI_Wtime(void);
+double (*keeps_library)(void) = MPI_Wtime;
+#endif
+
 static void* library;
 
 static void* keep_looking(void* unused) {
