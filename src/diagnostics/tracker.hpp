@@ -15,6 +15,14 @@
 #include "triage/decision.hpp"
 #include "triage/small.hpp"
 
+// Several threads may write to one record that nobody reads. Inlined code would be checked for
+// races.
+#ifdef __SANITIZE_THREAD__
+#define SLUICE_WRITES_RECORD __attribute__((no_sanitize("thread")))
+#else
+#define SLUICE_WRITES_RECORD [[gnu::always_inline]]
+#endif
+
 namespace sluice::tracker {
 
 // When a channel has opened, with the most bytes that its calls pass to the MPI.
@@ -27,8 +35,8 @@ void note_world();
 bool other_thread_may_be_waiting();
 
 template <class Args>
-[[gnu::always_inline]] __attribute__((no_sanitize("thread"))) inline void note_envelope(
-    CallRecord& envelope, const Args& call, const void* return_address) {
+SLUICE_WRITES_RECORD inline void note_envelope(CallRecord& envelope, const Args& call,
+                                               const void* return_address) {
   envelope.return_address = address_of(return_address);
   if constexpr (requires { call.comm; }) envelope.scope = bits_of(call.comm);
   if constexpr (requires { call.win; }) envelope.scope = bits_of(call.win);
@@ -65,8 +73,7 @@ template <int Number, class Args>
 
 // A call that waits for nobody counts as over at once, so that the MPI is reached by a jump.
 template <int Number>
-[[gnu::always_inline]] __attribute__((no_sanitize("thread"))) inline ThreadRecord& enter(
-    const auto& call, const void* return_address) {
+SLUICE_WRITES_RECORD inline ThreadRecord& enter(const auto& call, const void* return_address) {
   constexpr CallType kType = kCalls[Number];
   ThreadRecord& thread = *sluice_thread.current;
   if constexpr (kType.role == CallType::Role::one_sided) {

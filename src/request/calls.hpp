@@ -6,7 +6,7 @@
 
 namespace sluice {
 
-bool nothing_is_tracked(const auto& call) {
+[[gnu::always_inline]] inline bool nothing_is_tracked(const auto& call) {
   if (tracked_count.load(std::memory_order_relaxed) == 0) return true;
   if constexpr (requires { requires std::is_same_v<decltype(call.handle), MPI_Request*>; }) {
     return call.handle != nullptr && tracked_like(*call.handle) == 0;
