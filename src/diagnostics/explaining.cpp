@@ -8,6 +8,7 @@
 #include "base/chained_handler.hpp"
 #include "base/files.hpp"
 #include "base/link.hpp"
+#include "base/text.hpp"
 #include "base/thread.hpp"
 #include "diagnostics/report.hpp"
 #include "explain/module.hpp"

@@ -5,6 +5,7 @@
 #include <coroutine>
 #include <exception>
 #include <memory>
+#include <utility>
 
 #include "base/list.hpp"
 #include "log/meter.hpp"
