@@ -114,6 +114,7 @@ inline constexpr int MPI_ERR_ROOT = 8;
 inline constexpr int MPI_ERR_OP = 10;
 inline constexpr int MPI_ERR_TOPOLOGY = 11;
 inline constexpr int MPI_ERR_ARG = 13;
+inline constexpr int MPI_ERR_UNKNOWN = 14;
 inline constexpr int MPI_ERR_TRUNCATE = 15;
 inline constexpr int MPI_ERR_OTHER = 16;
 inline constexpr int MPI_ERR_INTERN = 17;
