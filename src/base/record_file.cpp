@@ -59,7 +59,7 @@ std::unique_ptr<RecordFile> RecordFile::create(Key format, Count most_records) {
   // The time tells this file from one that has the same path in /proc on another host.
   const std::string name =
       text(memfd_name(format), "-", std::chrono::system_clock::now().time_since_epoch().count());
-  const long made = syscall(SYS_memfd_create, name.c_str(), kCloseOnExec | kAllowSealing);
+  const long made = syscall(__NR_memfd_create, name.c_str(), kCloseOnExec | kAllowSealing);
   if (made < 0) return nullptr;
   std::unique_ptr<RecordFile> file(new RecordFile(static_cast<int>(made)));
   const bool is_ready = ftruncate(file->descriptor_, static_cast<off_t>(bytes)) == 0 &&
