@@ -29,7 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         add(option, type=Path, action="append", default=[], metavar="PREFIX", help=text)
     add("--real-gpu", action="store_true", help="use NVIDIA's driver, not the stand-in")
     add("--gpu-benchmark", action="store_true", help="measure staging against copies by hand")
-    add("--work", default="*", help="a shell pattern for the rows of the 2 GiB benchmark")
+    add("--work", default="*", help="a shell pattern for the rows of a long benchmark")
     add("--no-debian", action="store_true", help="leave out Debian's MPICH and Open MPI")
     add("--debian", action="append", choices=_DEBIAN, help="test only this one of Debian's MPIs")
     add("--arch", help="the processor of a cross build; scripts/test sets this")

@@ -1,13 +1,16 @@
 """Prints the tables of docs/performance.md. No test run collects these: scripts/bench runs them."""
 
+import os
 import re
 from collections import defaultdict
+from fnmatch import fnmatchcase
 from pathlib import Path
 from statistics import median, quantiles
 
+import cluster
 import pytest
-from harness import KIB, Transport, execute
-from plot import Curve, draw, draw_ratios
+from harness import KIB, MIB, Transport, execute
+from plot import Curve, draw, draw_hosts, draw_ratios
 
 HERE = Path(__file__).parent
 LOOP = "Allreduce loop"
@@ -239,3 +242,45 @@ def test_ranks(mpi, ranks):
         for work in figures.works
     }
     table(mpi, f"the busiest of {ranks} ranks", ["calls", "MiB added", "bare MiB added"], rows)
+
+
+@pytest.fixture(scope="session")
+def by_hosts(build):
+    by_hosts = defaultdict(dict)
+    yield by_hosts
+    if by_hosts:
+        draw_hosts(by_hosts, build.folder / "hosts.svg")
+
+
+@pytest.mark.parametrize("hosts", [8, 13, 32])
+def test_cluster(mpi, by_hosts, hosts, pytestconfig):
+    if (mpi.family, mpi.version[0]) != ("openmpi", 4) or os.geteuid() != 0:
+        pytest.skip("the cluster needs root, and Open MPI 4's launcher")
+    size, megabits = 16 * MIB, 200
+    calls = ["Bcast", "Reduce", "Allreduce", "Scan", "Exscan", "Reduce_scatter_block"]
+    calls += ["Gather", "Scatter", "Allgather", "Alltoall"]
+    names = [name for call in calls for name in (call, f"I{call.lower()}", f"{call}_init")]
+    names = [name for name in names if fnmatchcase(name, pytestconfig.option.work)]
+    job = ["env", f"LD_PRELOAD={mpi.build.libsluice}", "SLUICE_LIMIT=8MiB"]
+    job += [program(mpi, "collectives"), 2, size, *names]
+    command = cluster.command_for(hosts, megabits, mpi.tool("mpiexec"), *job)
+    figures = Figures(execute(command, timeout=3600))
+    one_way = size * 8 / (megabits * 1e6)
+    rows = {}
+    for name in names:
+        own, bare = (min(figures.times(name, side)) for side in ("Sluice", "bare"))
+        rows[name] = [own / bare, own / one_way, figures.memory(name)]
+        by_hosts[name][hosts] = own / bare
+    table(mpi, f"{hosts} hosts", ["time / bare", "time / (n / bandwidth)", "MiB added"], rows)
+
+
+def test_pacing(mpi):
+    """The period is fixed for a job, and the bare side of each job goes round it."""
+    rows = {}
+    for transport in ("shared memory", "TCP"):
+        settings = network(mpi, transport)
+        [(off, _)], [(on, _)] = (
+            split(mpi, 0, "one_way:8:5000", **settings, SLUICE_PACE=pace) for pace in ("off", "on")
+        )
+        rows[transport] = [off, on, on / off]
+    table(mpi, "sends of 8 bytes, time / bare time", ["unpaced", "paced", "paced / unpaced"], rows)

@@ -37,6 +37,23 @@ def draw_ratios(ratios: dict[str, dict[int, float]], path: Path) -> None:
     plot(path, script, lines)
 
 
+def draw_hosts(ratios: dict[str, dict[int, float]], path: Path) -> None:
+    script = [
+        "set title 'Collectives of 16 MiB at a limit of 8 MiB'",
+        "set xlabel 'Hosts'",
+        "set ylabel 'Time, over that of the bare call'",
+        "set format x '%g'; set logscale x 2; set xrange [7:36]; set xtics (8, 13, 32)",
+        "set key noenhanced font ',10'",
+    ]
+    lines = ["1.1 lc 'black' dt 2 title 'target'"]
+    shown = {name: curve for name, curve in ratios.items() if not name.endswith("_init")}
+    for number, (name, curve) in enumerate(shown.items()):
+        script += [f"$call{number} << END", *(f"{x} {y}" for x, y in curve.items()), "END"]
+        style = f"lc {number // 2 + 1} dt {number % 2 + 1} pt {7 - number % 2}"
+        lines.append(f"$call{number} with linespoints {style} title '{name}'")
+    plot(path, script, lines)
+
+
 def draw(curves: dict[str, Curve], path: Path) -> None:
     script = [
         "set title 'Allreduce of 2 GiB on 2 ranks'",

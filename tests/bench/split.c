@@ -90,6 +90,13 @@ static void one_by_one(const struct Side* mpi) {
   posted = 0;
 }
 
+static void one_way(const struct Side* mpi) {
+  for (int i = 0; i < messages; ++i) {
+    rank == 0 ? mpi->Send(out, SPAN(bytes), 1, 0, MPI_COMM_WORLD)
+              : mpi->Recv(in, SPAN(bytes), 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+}
+
 static void flood(const struct Side* mpi) {
   for (int i = 0; i < messages && rank == 0; ++i) post(mpi, 1, i, 0);
   for (size_t at = 0; at < messages * bytes && rank == 1;) {
@@ -124,7 +131,7 @@ static void contend(const char* work, int turns) {
     const char* name;
     Work* work;
   } kWorks[] = {NAMED(round_trip), NAMED(roomy), NAMED(halo),     NAMED(identical), NAMED(stream),
-                NAMED(one_by_one), NAMED(flood), NAMED(alltoall), NAMED(neighbor)};
+                NAMED(one_by_one), NAMED(flood), NAMED(alltoall), NAMED(neighbor),  NAMED(one_way)};
   char name[32];
   messages = 1;
   sscanf(work, "%31[^:]:%zu:%d", name, &bytes, &messages);
