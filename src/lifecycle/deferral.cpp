@@ -12,11 +12,12 @@ namespace {
 
 class Deferral : Immovable {
  public:
-  Deferral() : outer_(std::exchange(current, this)) {}
-  ~Deferral() { current = outer_; }
+  // Out of line, since there is a wrapper for each of some five hundred functions.
+  [[gnu::noinline]] Deferral() : outer_(std::exchange(current, this)) {}
+  [[gnu::noinline]] ~Deferral() { current = outer_; }
 
-  // A handler may leave by longjmp, so this is gone before the first runs.
-  int finish(int result) {
+  // A handler may leave by longjmp, so this steps aside before the first runs.
+  [[gnu::noinline]] int finish(int result) {
     current = outer_;
     for (const auto& callback : callbacks) callback(result);
     return result;

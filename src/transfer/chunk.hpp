@@ -24,9 +24,6 @@ Task receive_chunks(const Wire& wire, const Descriptor& descriptor, int tag, Blo
 // Fills the room from the copy, as far as both reach.
 Task store_front_of(const Scratch& copy, Block room, const Unsent* unsent);
 
-// Above this many requests, each transfer makes do with one: MPICH has only 262,144.
-inline bool requests_are_scarce() { return Pending::in_flight() > 4096; }
-
 struct Chunk : Immovable {
   Chunk(const Wire& wire, Block its_data) : data(std::move(its_data)), request(wire.group()) {}
 
@@ -87,6 +84,11 @@ class ChunkWindow : Immovable {
   }
 
  private:
+  // Then the transfer makes do with one: MPICH has only 262,144.
+  [[nodiscard]] bool requests_are_scarce() const {
+    return Pending::in_flight() > (is_short() ? 128 : 4) * std::size_t{1024};
+  }
+
   [[nodiscard]] bool slides() const { return bytes_ > depth_ * chunk_; }
 
   static inline int sliding_windows_ = 0;
