@@ -115,7 +115,7 @@ void start_counting_writes(MPI_File file, const RankTree& tree) {
   const Lock lock;
   if (!quirk::kWritesLate || !has_async_progress || tree.shape.size == 1) return;
   write_counts()[file] = std::make_shared<WriteCount>(tree);
-  tree.channel->listen();
+  for (const int neighbour : tree.neighbours()) tree.channel->listen_to(neighbour);
   keep_listening();  // Questions come while this rank has nothing of Sluice's pending.
 }
 

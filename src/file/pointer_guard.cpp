@@ -18,7 +18,7 @@ PointerGuard::PointerGuard(RankTree tree, const char* mpi_name)
   const Lock lock;
   guards_by_context()[tree_.context] = this;
   if (tree_.shape.size == 1) return;
-  tree_.channel->listen();
+  for (const int neighbour : tree_.neighbours()) tree_.channel->listen_to(neighbour);
   keep_listening();
 }
 

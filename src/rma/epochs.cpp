@@ -36,8 +36,6 @@ void require_listeners(const Window& window, const void* base, Count size) {
 std::unique_ptr<Window> window_over(const auto& call) {
   auto window = std::make_unique<Window>();
   window->set_group(communicator_for(call.name, call.comm, false));
-  const Lock lock;
-  if (window->channel().may_have_gpus) window->channel().listen();
   return window;
 }
 
@@ -157,6 +155,7 @@ int create(Call<args::WinCreate> call) {
   share_extents(call, *window);
   const Memory own = kind_of(call.base, call.size);
   const Memory any = compare_notes(call, *window, own);
+  if (const Lock lock; any >= on_device) window->listen();
   if (needs_mirror(call.base, call.size)) replace_by_mirror(call, *window);
   if (any == on_trial && is_accepted(call)) {
     if (own == on_trial) bar_accumulates_if_unserved(call, *window);
@@ -191,7 +190,10 @@ int create_dynamic(Call<args::WinCreateDynamic> call) {
   window->has_device_memory = window->channel().may_have_gpus;
   window->unit = 1;
   const Lock lock;
-  if (window->has_device_memory) keep_listening();
+  if (window->has_device_memory) {
+    window->listen();
+    keep_listening();
+  }
   remember_window(*call.made, std::move(window));
   return MPI_SUCCESS;
 }

@@ -51,6 +51,12 @@ Window::~Window() {
 
 Window::RemoteState& Window::remote_state() const { return RemoteState::all()[key_]; }
 
+void Window::listen() const {
+  for (int rank = 0; rank < communicator_->shape.size; ++rank) {
+    channel().listen_to(communicator_->member(rank));
+  }
+}
+
 const Mirror& Window::add_mirror(Count device, Count size) {
   const Mirror& mirror = mirrors.emplace_back(device, size);
   mirror.refresh();

@@ -34,6 +34,9 @@ class Window : Immovable {
     return communicator_ && channel().lifetime == lifetime;
   }
 
+  // Costs a posted receive for each rank, so it is for windows that may have device memory.
+  void listen() const;
+
   // Tells every rank about a mirror of this one's.
   const Mirror& add_mirror(Count device, Count size);
   void remove_mirror(const Mirror& mirror);

@@ -65,25 +65,26 @@ Task Channel::send(int peer, Letter letter, int length) {
   --unsent_notices_;
 }
 
-void Channel::listen() {
-  if (!reader_) reader_ = read_notices();
+void Channel::listen_to(int sender) {
+  if (!readers_.contains(sender)) readers_.emplace(sender, read_notices(sender));
 }
 
 void Channel::stop_reading() {
   loopback_.unlink();
-  reader_.reset();
+  readers_.clear();
   peers_.clear();
 }
 
-// A posted receive, because MPICH's hook may not probe. It fails once any rank has died.
-Task Channel::read_notices() {
+// A posted receive, because MPICH's hook may not probe. One for each sender, because MPICH 5.0 over
+// UCX never completes a wildcard receive whose message has already come.
+Task Channel::read_notices(int sender) {
   Letter letter{};
   Pending receive(request_group());
-  while (receive.start(real::Irecv, &letter, narrow(sizeof letter), MPI_BYTE, MPI_ANY_SOURCE,
-                       kNoticeTag, comm) == MPI_SUCCESS) {
+  while (receive.start(real::Irecv, &letter, narrow(sizeof letter), MPI_BYTE, sender, kNoticeTag,
+                       comm) == MPI_SUCCESS) {
     co_await receive.completion();
     if (receive.error() != MPI_SUCCESS) break;
-    handle(letter, receive.status().MPI_SOURCE);
+    handle(letter, sender);
   }
 }
 

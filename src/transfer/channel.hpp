@@ -50,8 +50,8 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   void post(int peer, const Notice& notice);
   void post_exposure(int peer, const void* exposure, std::size_t length);
 
-  // From now on, rounds handle the notices that come.
-  void listen();
+  // From now on, rounds handle the notices of that rank.
+  void listen_to(int sender);
 
   // Cancels its receives. It can then be destroyed without the Lock.
   void stop_reading();
@@ -74,13 +74,13 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
 
  private:
   Task send(int peer, Letter letter, int length);
-  Task read_notices();
+  Task read_notices(int sender);
   void handle(const Letter& letter, int sender);
 
   Handlers handlers_;
   gpu::Loopback loopback_{comm, kLoopbackTag, limits.chunk(Work::transfer, true)};
   std::unordered_map<int, Peer> peers_;
-  std::optional<Task> reader_;
+  std::unordered_map<int, Task> readers_;
   int unsent_notices_ = 0;
 };
 

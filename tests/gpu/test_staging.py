@@ -58,6 +58,14 @@ def test_mirrored_windows(gpu, memory, ranks, settings):
     gpu.passes("[windows],[mirrors]", ranks, memory=memory, env=STAGE | settings)
 
 
+def test_mirrored_windows_over_ucx_between_hosts(gpu, mpi):
+    """There, MPICH 5.0 loses the message of a wildcard receive that is posted late."""
+    if mpi.family != "mpich":
+        pytest.skip("only MPICH can be told that its ranks share no host")
+    env = {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self"}
+    gpu.passes("[mirrors]", env=STAGE | env)
+
+
 def test_sendrecv_replace_does_not_wait_for_room_in_the_pool(gpu):
     gpu.passes("[replace]", env=STAGE | {"SLUICE_GPU_POOL": "4MiB"})
 
