@@ -1,7 +1,6 @@
 #include "mpi/library.hpp"
 
 #include <array>
-#include <cstdio>
 #include <string_view>
 #include <utility>
 
@@ -32,16 +31,6 @@ Vendor vendor_in(std::string_view banner) {
     if (first_line.find(name) != std::string_view::npos) return vendor;
   }
   return Vendor::unknown;
-}
-
-// The numbers around the first dot.
-Release release_in(const std::string& banner) {
-  Release release;
-  const std::size_t dot = banner.find('.');
-  if (dot == std::string::npos || dot == 0) return release;
-  const std::size_t start = banner.find_last_not_of("0123456789", dot - 1) + 1;
-  std::sscanf(&banner[start], "%d.%d.%d", &release.major, &release.minor, &release.patch);
-  return release;
 }
 
 Library identify() {

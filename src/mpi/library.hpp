@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <cstdio>
 #include <string>
 
 namespace sluice {
@@ -17,10 +18,23 @@ struct Release {
   auto operator<=>(const Release&) const = default;
 };
 
+// The numbers around the first dot. Spectrum MPI calls itself Open MPI 10, which says nothing of
+// the age of the Open MPI in it.
+inline Release release_in(const std::string& banner) {
+  Release release;
+  const std::size_t dot = banner.find('.');
+  if (dot == std::string::npos || dot == 0 || banner.find("Spectrum MPI") != std::string::npos) {
+    return release;
+  }
+  const std::size_t start = banner.find_last_not_of("0123456789", dot - 1) + 1;
+  std::sscanf(&banner[start], "%d.%d.%d", &release.major, &release.minor, &release.patch);
+  return release;
+}
+
 struct Library {
   std::string banner;  // From MPI_Get_library_version.
   Vendor vendor = Vendor::unknown;
-  Release release;           // Zero if the banner gives none.
+  Release release;           // Zero if it is unknown, which counts as older than any.
   bool is_open_mpi = false;  // Or a vendor's build of it. Any other is taken for kin of MPICH.
   bool has_ch3 = false;
   bool has_ucx = false;

@@ -2,6 +2,7 @@ executable(
   'unit_tests',
   'layout.cpp',
   'libfabric.cpp',
+  'quirks.cpp',
   'settings.cpp',
   'tree.cpp',
   'wrapped.cpp',
