@@ -21,6 +21,7 @@
 #include "request/calls.hpp"
 #include "rma/calls.hpp"
 #include "triage/small.hpp"
+#include "triage/sync.hpp"
 #include "triage/weight.hpp"
 #include "wrapped/constructors.hpp"
 #include "wrapped/packing.hpp"
@@ -37,6 +38,10 @@ namespace sluice {
 }
 
 constexpr bool always(const auto& /*arguments*/) { return true; }
+
+bool starts_plainly(const auto& call) {
+  return nothing_is_tracked(call) && !gpu::waits_for_devices.load(std::memory_order_relaxed);
+}
 
 template <class Args>
 int forward_as_it_is(Call<Args> call) {
@@ -136,6 +141,7 @@ int serve(const Call<Args>& call, int (*engine)(Call<Args>), bool has_fast_path)
   const gpu::CallBuffer call_buffer;
   try {
     require_outputs(call);
+    if (gpu::waits_for_devices.load(std::memory_order_relaxed)) await_devices_of(call);
     if (kCannotPoll<Args> && call.form == Form::blocking && !call.is_local && is_busy) {
       poll_now_and_then();
       warn_if_stranded(call.name);

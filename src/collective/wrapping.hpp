@@ -3,7 +3,6 @@
 
 #include <climits>
 
-#include "gpu/cuda.hpp"
 #include "gpu/driver.hpp"
 #include "settings/settings.hpp"
 #include "triage/buffers.hpp"

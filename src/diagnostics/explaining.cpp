@@ -39,7 +39,7 @@ void load_module() {
                                     ". Install Sluice again."));
   }
   const explain_module::Services services{own_record,
-                                          gpu::is_device_address,
+                                          gpu::api_at,
                                           [] { return only_checks.load(); },
                                           is_tallying,
                                           tally_so_far,
@@ -60,8 +60,8 @@ void explain_device_fault() {
 void on_segfault(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   const Count address = address_of(info->si_addr);
-  if (info->si_code == SEGV_ACCERR && getpid() == own_record->process_id &&
-      gpu::is_device_address(address) && !has_met_device_fault.exchange(true)) {
+  if (info->si_code == SEGV_ACCERR && getpid() == own_record->process_id && gpu::api_at(address) &&
+      !has_met_device_fault.exchange(true)) {
     device_fault = {{static_cast<ucontext_t*>(context), true, python::thread_state()},
                     address,
                     false,
@@ -94,11 +94,12 @@ void load_module_if_asked() {
 void start_explaining() {
   if (wants_handlers() && explainer != nullptr) return explainer->install_handlers();
   wants_device_fault_handler = !configuration().given.contains("SLUICE_EXPLAIN_CRASHES");
-  if (gpu::driver_is_loaded() || gpu::outlook().expects_to_stage) install_device_fault_handler();
+  if (gpu::any_runtime_is_loaded() || gpu::outlook().expects_to_stage)
+    install_device_fault_handler();
 }
 
 void watch_for_device_faults() {
-  if (wants_device_fault_handler && gpu::driver_is_loaded()) install_device_fault_handler();
+  if (wants_device_fault_handler && gpu::any_runtime_is_loaded()) install_device_fault_handler();
 }
 
 void stop_explaining() {

@@ -1,5 +1,5 @@
 // Loads explain.so if a setting asks for it. Otherwise a rank gets no thread and no signal handler,
-// except one for faults at a device address, where it uses CUDA.
+// except one for faults at a device address, where it uses a GPU.
 #pragma once
 
 namespace sluice {

@@ -107,10 +107,15 @@ std::string cause_on_host(const Stack& stack, Count address, const ThreadRecord&
          "until its request is complete.";
 }
 
-std::string cause_at_device(const std::string& call) {
+std::string cause_at_device(const std::string& call, gpu::Api api) {
   if (!call.empty()) {
-    return text("Host code touched GPU memory: the MPI cannot take device pointers in this call. ",
-                way_to_stage(call));
+    return text("Host code touched GPU memory: the MPI cannot take ", gpu::kVendorNames[api],
+                " device pointers in this call. ", way_to_stage(call));
+  }
+  if (api != gpu::kCuda) {
+    return text("Host code touched GPU memory. ", gpu::kVendorNames[api],
+                " device memory is for the device alone: copy the data with ", gpu::kApiNames[api],
+                ", use it in a kernel, or allocate memory that the host shares.");
   }
   return "Host code touched GPU memory. What cudaMalloc or acc_malloc returns is for the device "
          "alone: copy the data with cudaMemcpy or acc_memcpy_from_device, use it in a kernel, or "
@@ -128,7 +133,8 @@ FaultExplanation explain_fault(const Fault& fault) {
     address = origin != stack.end() ? origin->fault_address : 0;
     if (origin != stack.end()) stack.erase(stack.begin(), origin);
   }
-  const bool is_at_device = address != 0 && services.is_device_address(address);
+  const auto api = address != 0 ? services.gpu_api_at(address) : std::nullopt;
+  const bool is_at_device = api.has_value();
   const std::string call = call_on(stack, fault.calls);
   if (!is_at_device && call.empty()) return {};
 
@@ -140,7 +146,7 @@ FaultExplanation explain_fault(const Fault& fault) {
   lines += call.empty() ? " in the program's own code\n"
                         : text(" inside ", call, "\n", buffers_of(call, fault.calls, address));
   return {text(lines,
-               is_at_device ? cause_at_device(call)
+               is_at_device ? cause_at_device(call, *api)
                             : cause_on_host(stack, is_known ? address : -1, fault.calls),
                "\nbacktrace:\n", listing(stack)),
           is_at_device};

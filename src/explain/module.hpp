@@ -2,9 +2,11 @@
 // of a stopped thread's stack. It knows no MPI type, and is loaded only when a setting asks for it.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/record.hpp"
+#include "gpu/api.hpp"
 #include "log/backtrace.hpp"
 #include "log/tally.hpp"
 
@@ -13,7 +15,7 @@ namespace sluice::explain_module {
 // What the back end does for the module.
 struct Services {
   RankRecord* record;
-  bool (*is_device_address)(Count address);
+  std::optional<gpu::Api> (*gpu_api_at)(Count address);
   bool (*only_checks)();
   bool (*is_tallying)();
   Tally (*tally_so_far)();

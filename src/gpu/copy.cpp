@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <optional>
 
 #include "gpu/driver.hpp"
 #include "gpu/foreign.hpp"
@@ -88,7 +87,8 @@ void issue(const Block& block, HostSide host, Direction direction, const auto& l
                                            : sluice::unpack(pointer_to(host.offset), block);
   }
   Place place;
-  std::optional<Stream> stream;
+  Place served;
+  std::unique_ptr<Stream> stream;
   for_each_rectangle(block, 0, host.offset, [&](Rectangle rectangle) {
     if (!host.is_packed) {
       rectangle.host = rectangle.device + host.offset;
@@ -96,9 +96,11 @@ void issue(const Block& block, HostSide host, Direction direction, const auto& l
     }
     for_each_uniform_part(rectangle, place, [&](const Rectangle& part) {
       if (!place.is_device) return copy_on_host(part, direction);
-      if (!stream || !stream->serves(place)) {
+      if (!stream || !served.is_beside(place)) {
         if (stream) leave(*stream);
-        stream.emplace(place);
+        stream.reset();  // It must give the thread its device back first.
+        stream = place.runtime->stream_for(place);
+        served = place;
       }
       stream->copy(part, direction);
     });
@@ -106,7 +108,7 @@ void issue(const Block& block, HostSide host, Direction direction, const auto& l
   if (stream) leave(*stream);
 }
 
-// What is copied to or from a CUDA device is not taken for another vendor's.
+// What is copied to or from a device that Sluice serves is not taken for another vendor's.
 bool needs_mpi(const Block& source, const Block& destination) {
   return may_be_foreign(source) && !is_on_device(destination);
 }
@@ -144,6 +146,20 @@ Place device_place_of(const Block& block) {
   return found;
 }
 
+void for_each_device_part(const Block& block,
+                          const std::function<void(Count, const Place&)>& visit) {
+  if (!any_runtime_is_loaded()) return;
+  Place place;
+  for_each_rectangle(block, 0, 0, [&](const Rectangle& rows) {
+    for (const Count row : {Count{0}, rows.height - 1}) {
+      const Count address = rows.device + row * rows.device_pitch;
+      if (address >= place.range.first && address < place.range.last) continue;
+      place = locate_with_any_runtime(address);
+      if (place.is_device) visit(address, place);
+    }
+  });
+}
+
 bool may_be_foreign(const Block& block) { return has_foreign_runtime() && !is_on_device(block); }
 
 void copy_now(const Block& block, HostSide host, Direction direction) {
@@ -151,16 +167,16 @@ void copy_now(const Block& block, HostSide host, Direction direction) {
 }
 
 void Copies::start(const Block& block, HostSide host, Direction direction) {
-  issue(block, host, direction, [this](Stream& stream) { events_.emplace_back(stream); });
+  issue(block, host, direction, [this](Stream& stream) { events_.push_back(stream.mark()); });
 }
 
 bool Copies::are_done() {
-  while (!events_.empty() && events_.front().has_passed()) events_.pop_front();
+  while (!events_.empty() && events_.front()->has_passed()) events_.pop_front();
   return events_.empty();
 }
 
 void Copies::wait() {
-  for (; !events_.empty(); events_.pop_front()) events_.front().wait();
+  for (; !events_.empty(); events_.pop_front()) events_.front()->wait();
 }
 
 void pack(const Block& source, void* packed) {

@@ -1,10 +1,11 @@
 // Copies between blocks of bytes, whose parts may lie in any kind of memory, and host memory.
 #pragma once
 
+#include <functional>
 #include <list>
 
 #include "datatype/layout.hpp"
-#include "gpu/cuda.hpp"
+#include "gpu/runtime.hpp"
 #include "progress/task.hpp"
 
 namespace sluice::gpu {
@@ -13,6 +14,10 @@ namespace sluice::gpu {
 Place device_place_of(const Block& block);
 
 inline bool is_on_device(const Block& block) { return device_place_of(block).is_device; }
+
+// Calls visit(address, place) for each allocation that the block meets, served or not.
+void for_each_device_part(const Block& block,
+                          const std::function<void(Count, const Place&)>& visit);
 
 // Whether the block may be the memory of a device that Sluice cannot ask about.
 bool may_be_foreign(const Block& block);
@@ -38,7 +43,7 @@ class Copies {
   void wait();
 
  private:
-  std::list<Event> events_;
+  std::list<std::unique_ptr<Event>> events_;
 };
 
 // For any memory, and complete on return. Call them without the Lock: the MPI may have to help.

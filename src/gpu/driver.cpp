@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <string>
 
 #include "base/files.hpp"
@@ -15,8 +16,21 @@ namespace {
 // No lock of Sluice's is held while it asks the loader: a library's constructor may call MPI.
 std::atomic<bool> is_waiting_for_driver = false;
 std::atomic<bool> has_driver = false;
-std::atomic<bool> stays_tripped = false;
 std::atomic<unsigned long long> loads_searched = 0;
+PerApi<std::atomic<Runtime*>> runtimes{};
+
+bool is_wanted(Api api) { return api == kCuda || serves_other_vendors(); }
+
+void bind(Api api) {
+  constexpr PerApi<std::unique_ptr<Runtime> (*)()> kBinders{bind_cuda, bind_hip, bind_level_zero};
+  if (runtimes[api] != nullptr) return;
+  std::unique_ptr<Runtime> runtime = kBinders[api]();
+  if (Runtime* none = nullptr;
+      !runtime || !runtimes[api].compare_exchange_strong(none, runtime.get())) {
+    return;
+  }
+  [[maybe_unused]] const Runtime* const kept = runtime.release();
+}
 
 void look_for_driver() {
   unsigned long long loads = 0;
@@ -26,14 +40,30 @@ void look_for_driver() {
   };
   dl_iterate_phdr(read_count, &loads);
   if (loads == loads_searched) return;
-  // The handle is kept, since the runtime closes the driver if its start-up fails.
-  if (void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
-    has_driver = bind_driver(driver);
-    is_waiting_for_driver = false;
-    tripwire.follow(has_driver || stays_tripped ? &kTripped : &kUntripped);
+  for (const Api api : kApis) {
+    bind(api);
+    if (runtimes[api] == nullptr) continue;
+    if (is_wanted(api)) has_driver = true;
+    if (is_wanted(api) || waits_for_devices) matter_from_now_on();
   }
+  if (has_driver && !serves_other_vendors() && !waits_for_devices) is_waiting_for_driver = false;
   dlerror();  // A miss is not the program's error to find.
   loads_searched = loads;
+}
+
+// An MPI may load runtimes that the program never uses, so only device memory ends the search.
+Place locate_among(Count address, bool only_served) {
+  for (const Api api : kApis) {
+    Runtime* const runtime = runtimes[api];
+    if (runtime == nullptr || (only_served && !is_wanted(api))) continue;
+    const Place place = runtime->locate(address);
+    if (!place.is_device) continue;
+    if (is_waiting_for_driver) is_waiting_for_driver = false;
+    return place;
+  }
+  constexpr Count kPage = 4096;
+  const Count page = address & -kPage;
+  return {.range = {page, page + kPage}};
 }
 
 // Asking the loader takes a lock and more time than a small message. But any library that it adds
@@ -58,21 +88,39 @@ constinit thread_local Located call_buffer;
 
 void start_watching_for_driver() {
   if (settings().gpu == Settings::Gpu::off) return;
-  if (host_has_driver() || settings().gpu == Settings::Gpu::stage) {
+  waits_for_devices = settings().gpu_sync;
+  if (host_has_driver() || serves_other_vendors() || waits_for_devices) {
     is_waiting_for_driver = true;
     tripwire.follow(link_after_last_library());
   }
   look_for_driver();
 }
 
-void matter_from_now_on() {
-  stays_tripped = true;
-  tripwire.follow(&kTripped);
-}
+void matter_from_now_on() { tripwire.follow(&kTripped); }
 
 bool driver_is_loaded() {
   if (is_waiting_for_driver && may_matter()) look_for_driver();
   return has_driver;
+}
+
+bool serves_other_vendors() {
+  return settings().gpu == Settings::Gpu::stage || settings().gpu_limit != 0;
+}
+
+bool is_served(Api api) { return driver_is_loaded() && runtimes[api] != nullptr && is_wanted(api); }
+
+Place locate(Count address) { return locate_among(address, true); }
+
+bool any_runtime_is_loaded() {
+  return driver_is_loaded() ||
+         std::ranges::any_of(kApis, [](Api api) { return runtimes[api] != nullptr; });
+}
+
+Place locate_with_any_runtime(Count address) { return locate_among(address, false); }
+
+std::optional<Api> api_at(Count address) {
+  const Place place = any_runtime_is_loaded() ? locate_with_any_runtime(address) : Place{};
+  return place.is_device ? std::optional(place.runtime->api) : std::nullopt;
 }
 
 bool is_device_address(Count address) { return driver_is_loaded() && locate(address).is_device; }

@@ -1,9 +1,14 @@
-// Notices when the program loads the CUDA driver, which is often long after Init. Sluice itself
-// never loads or initialises it.
+// Notices when the program loads a GPU runtime, which is often long after Init. Sluice itself never
+// loads or initialises one.
+//
+// It serves CUDA's memory unless it is told not to. Its code for the other vendors has not met
+// hardware, so it serves theirs only when it is asked to.
 #pragma once
 
+#include <optional>
+
 #include "base/tripwire.hpp"
-#include "gpu/cuda.hpp"
+#include "gpu/runtime.hpp"
 
 namespace sluice::gpu {
 
@@ -16,7 +21,21 @@ void start_watching_for_driver();
 // For a rank that has no GPU itself, but whose one-sided calls reach one.
 void matter_from_now_on();
 
+inline std::atomic<bool> waits_for_devices = false;
+
+bool serves_other_vendors();
+
+// Whether a runtime is loaded whose memory Sluice serves.
 bool driver_is_loaded();
+bool is_served(Api api);
+
+// Never remembered, since a freed address can come back as another kind of memory.
+Place locate(Count address);
+
+// These also count the runtimes that are not served, for waiting and for explaining.
+bool any_runtime_is_loaded();
+Place locate_with_any_runtime(Count address);
+std::optional<Api> api_at(Count address);
 
 bool is_device_address(Count address);
 

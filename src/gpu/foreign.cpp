@@ -3,7 +3,6 @@
 #include <link.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <string_view>
 
@@ -15,12 +14,7 @@
 namespace sluice::gpu {
 namespace {
 
-// OpenMP reaches AMD's devices through HSA alone.
-constexpr std::array<std::string_view, 3> kForeignRuntimes{"libamdhip64", "libhsa-runtime64",
-                                                           "libze_loader"};
-
-std::atomic<bool> has_seen_foreign = false;
-std::atomic<bool> has_seen_cuda = false;
+PerApi<std::atomic<bool>> was_seen{};
 std::atomic<unsigned long long> loads_seen = 0;
 
 // The loader counts what it has loaded, so mostly this stops at the first library.
@@ -32,8 +26,10 @@ void look_at_libraries() {
     const auto is_named = [name = path.substr(path.rfind('/') + 1)](std::string_view stem) {
       return name.starts_with(stem);
     };
-    if (std::ranges::any_of(kForeignRuntimes, is_named)) has_seen_foreign = true;
-    if (is_named("libcuda.so")) has_seen_cuda = true;
+    if (is_named("libcuda.so")) was_seen[kCuda] = true;
+    // OpenMP reaches AMD's devices through HSA alone.
+    if (is_named("libamdhip64") || is_named("libhsa-runtime64")) was_seen[kHip] = true;
+    if (is_named("libze_loader")) was_seen[kLevelZero] = true;
     return 0;
   };
   unsigned long long loads = 0;
@@ -44,9 +40,12 @@ List<Loopback>& loopbacks() { return immortal<List<Loopback>>(); }
 
 }  // namespace
 
-bool has_foreign_runtime() {
-  if (!has_seen_foreign) look_at_libraries();
-  return has_seen_foreign || (has_seen_cuda && !driver_is_loaded());
+std::optional<Api> foreign_runtime() {
+  look_at_libraries();
+  for (const Api api : kApis) {
+    if (was_seen[api] && !is_served(api)) return api;
+  }
+  return std::nullopt;
 }
 
 Loopback::Loopback(MPI_Comm comm, int tag, Count chunk) : route_{comm, tag, chunk} {

@@ -1,16 +1,21 @@
-// The memory of a GPU that Sluice cannot ask about. Any address may be such memory, and so only the
+// The memory of a GPU that Sluice does not serve. Any address may be such memory, and so only the
 // MPI may touch the program's data.
 #pragma once
 
+#include <optional>
+
 #include "base/list.hpp"
 #include "datatype/layout.hpp"
+#include "gpu/api.hpp"
 #include "progress/task.hpp"
 #include "real.hpp"
 
 namespace sluice::gpu {
 
-// Whether AMD's or Intel's runtime is loaded, or a CUDA driver that Sluice does not use.
-bool has_foreign_runtime();
+// One that is loaded, but that Sluice cannot use or was not asked to.
+std::optional<Api> foreign_runtime();
+
+inline bool has_foreign_runtime() { return foreign_runtime().has_value(); }
 
 // Copies by messages from this rank to itself, which every GPU-aware MPI carries. Not all of them
 // take device memory in MPI_Pack. Each channel offers one, and the oldest serves.

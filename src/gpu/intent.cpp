@@ -78,9 +78,13 @@ bool host_has_driver() {
   return false;
 }
 
+bool host_has_other_gpus() {
+  return access("/dev/kfd", F_OK) == 0 || access("/dev/dri", F_OK) == 0;
+}
+
 bool program_intends_cuda() {
   const std::vector<dl_phdr_info> objects = loaded_objects();
-  if (driver_is_loaded() || std::any_of(objects.begin(), objects.end(), is_runtime)) return true;
+  if (is_served(kCuda) || std::any_of(objects.begin(), objects.end(), is_runtime)) return true;
   // The rest are hints, and take longer to find. The variable comes from sitecustomize.py.
   return host_has_driver() &&
          (std::getenv("_SLUICE_PYTHON_HAS_CUDA") != nullptr || names_driver(objects.front()) ||

@@ -5,6 +5,7 @@
 namespace sluice::gpu {
 
 bool host_has_driver();
+bool host_has_other_gpus();
 bool program_intends_cuda();
 
 }  // namespace sluice::gpu

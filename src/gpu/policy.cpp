@@ -6,18 +6,20 @@
 #include <sstream>
 
 #include "base/link.hpp"
-#include "gpu/cuda.hpp"
+#include "base/text.hpp"
 #include "gpu/foreign.hpp"
 #include "gpu/intent.hpp"
+#include "log/say.hpp"
 #include "mpi/quirks.hpp"
 #include "settings/settings.hpp"
 
 namespace sluice::gpu {
 namespace {
 
-bool stages_ordinary_calls = false;
+PerApi<bool> stages_ordinary_calls{};
 bool stages_host_only_calls = false;
 bool is_aware_open_mpi = false;
+std::atomic<bool> spans_hosts = false;
 Count mvapich_limit = kHuge;
 
 bool is_switched_on(const char* variable) {
@@ -79,6 +81,19 @@ bool is_cuda_aware(MPI_Comm comm) {
   return query() != 0;
 }
 
+// This is asked only under a GPU limit, which is for an MPI that takes GPU memory. So one that
+// cannot say, such as Open MPI 4 over UCX, is trusted.
+bool denies(Api api) {
+  if (library().vendor == Vendor::cray) return !is_switched_on("MPICH_GPU_SUPPORT_ENABLED");
+  if (library().vendor == Vendor::intel) {
+    return api != kLevelZero || !is_switched_on("I_MPI_OFFLOAD");
+  }
+  for (const char* name : kSupportQueries[api]) {
+    if (const auto query = query_named(name)) return query() == 0;
+  }
+  return false;
+}
+
 Count gpudirect_limit() {
   constexpr Count kMvapichDefault = 8192;
   for (const char* variable : {"MV2_GPUDIRECT_LIMIT", "MVP_GPUDIRECT_LIMIT"}) {
@@ -97,46 +112,88 @@ void choose_policy(MPI_Comm comm) {
   const Mode mode = settings().gpu;
   if (mode == Mode::off) return;
   stages_host_only_calls = mode != Mode::direct;
-  stages_ordinary_calls = mode == Mode::stage || (stages_host_only_calls && !is_cuda_aware(comm));
-  is_aware_open_mpi = stages_host_only_calls && !stages_ordinary_calls && quirk::kPartialDeviceRma;
+  for (const Api api : kApis) {
+    if (!stages_host_only_calls || (api != kCuda && !serves_other_vendors())) continue;
+    stages_ordinary_calls[api] =
+        mode == Mode::stage || (api == kCuda ? !is_cuda_aware(comm) : denies(api));
+  }
+  is_aware_open_mpi = mode == Mode::automatic && quirk::kPartialDeviceRma;
   if (is_cuda_mvapich()) mvapich_limit = gpudirect_limit();
   start_watching_for_driver();
 }
 
+void warn_of_idle_settings() {
+  constexpr PerApi<const char*> kNeeds{
+      "a driver of CUDA 11 or later, and a build with -Dcuda=enabled",
+      "libamdhip64 of ROCm 5, 6 or 7 to be loaded; HSA alone is not enough",
+      "a libze_loader.so.1 with all of the 1.1 interface"};
+  const Settings& given = settings();
+  const bool is_off = given.gpu == Settings::Gpu::off;
+  if (is_off && (given.gpu_limit != 0 || given.gpu_sync)) {
+    warn_once("idle GPU setting",
+              text(given.gpu_sync ? "SLUICE_GPU_SYNC" : "SLUICE_GPU_LIMIT",
+                   " has no effect with SLUICE_GPU=off. Use SLUICE_GPU=direct."));
+  }
+  const bool is_staging = given.gpu == Settings::Gpu::stage;
+  if (is_off || !(is_staging || given.gpu_sync)) return;
+  const auto api = foreign_runtime();
+  if (!api || (!is_staging && any_runtime_is_loaded())) return;
+  warn_once("idle GPU setting",
+            text(is_staging ? "SLUICE_GPU=stage" : "SLUICE_GPU_SYNC", " has no effect on ",
+                 kVendorNames[*api], " GPU memory: it needs ", kNeeds[*api], "."));
+}
+
+void note_several_hosts() { spans_hosts = true; }
+
 bool stages(Path path) {
-  return driver_is_loaded() &&
-         (path == Path::host_only ? stages_host_only_calls : stages_ordinary_calls);
+  if (path == Path::host_only) return stages_host_only_calls && driver_is_loaded();
+  return std::ranges::any_of(kApis,
+                             [](Api api) { return stages_ordinary_calls[api] && is_served(api); });
+}
+
+bool stages(Path path, const Place& place) {
+  return place.is_device && (path == Path::host_only ? stages_host_only_calls
+                                                     : stages_ordinary_calls[place.runtime->api]);
+}
+
+bool is_beyond_the_mpi(const Place& place) {
+  return place.is_device && (!place.is_managed || (spans_hosts && stages(Path::ordinary, place)));
 }
 
 GpuOutlook outlook() {
   static const GpuOutlook found = [] {
-    const bool will_stage =
-        settings().gpu == Settings::Gpu::stage || (stages_ordinary_calls && program_intends_cuda());
+    const bool will_stage = settings().gpu == Settings::Gpu::stage || stages(Path::ordinary) ||
+                            (stages_ordinary_calls[kCuda] && program_intends_cuda());
     return GpuOutlook{.expects_to_stage = will_stage,
-                      .can_stage = stages_host_only_calls && kServesCuda,
+                      .can_stage = stages_host_only_calls && (kServesCuda || driver_is_loaded()),
                       .has_foreign_runtime = has_foreign_runtime()};
   }();
   return found;
 }
 
 bool may_meet_device_memory() {
-  return kServesCuda && settings().gpu != Settings::Gpu::off &&
-         (settings().gpu == Settings::Gpu::stage || driver_is_loaded() || host_has_driver());
+  return settings().gpu != Settings::Gpu::off &&
+         (settings().gpu == Settings::Gpu::stage || driver_is_loaded() ||
+          (kServesCuda && host_has_driver()) || (serves_other_vendors() && host_has_other_gpus()));
 }
 
 bool mpi_denies_all_gpus() {
-  static const bool denies = std::ranges::all_of(
-      std::array{"MPIX_Query_cuda_support", "MPIX_Query_hip_support", "MPIX_Query_ze_support"},
-      [](const char* name) { return query_named(name) != nullptr && query_named(name)() == 0; });
-  return denies;
+  static const bool denies_all = std::ranges::all_of(kSupportQueries, [](const auto& names) {
+    return query_named(names[0]) != nullptr && query_named(names[0])() == 0;
+  });
+  return denies_all;
 }
 
-bool has_partial_rma_support() { return is_aware_open_mpi; }
+bool has_partial_rma_support() {
+  return is_aware_open_mpi && std::ranges::any_of(kApis, [](Api api) {
+           return !stages_ordinary_calls[api] && (api == kCuda || is_served(api));
+         });
+}
 
 bool cannot_accumulate_to(Count address) {
   if (!is_aware_open_mpi || !driver_is_loaded()) return false;
   const Place place = locate(address);
-  return place.is_device && !place.is_managed;
+  return place.is_device && !place.is_managed && !stages(Path::ordinary, place);
 }
 
 Count vendor_rma_limit() { return mvapich_limit; }

@@ -7,13 +7,24 @@
 
 namespace sluice::gpu {
 
-// In a host-only call, even a CUDA-aware MPI touches the buffer from the CPU.
+// In a host-only call, even a GPU-aware MPI touches the buffer from the CPU.
 enum class Path { ordinary, host_only };
 
 // Once the MPI is up, with any of its communicators.
 void choose_policy(MPI_Comm comm);
 
+// Says if a GPU setting cannot take effect. Once the job has its name.
+void warn_of_idle_settings();
+
+void note_several_hosts();
+
+// Whether it stages the memory of any runtime that is loaded, or of this place.
 bool stages(Path path);
+bool stages(Path path, const Place& place);
+
+// The CPU may touch managed memory, so within a host any MPI serves a window in it. But a network
+// card that knows nothing of the GPU goes on using pages that have moved there.
+bool is_beyond_the_mpi(const Place& place);
 
 // As far as can be told at Init.
 GpuOutlook outlook();

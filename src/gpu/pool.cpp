@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "settings/settings.hpp"
@@ -25,13 +26,30 @@ Count map_pages(Count size) {
   return address_of(pages);
 }
 
+using Owner = std::pair<Runtime*, Count>;
+
 // The pages are Sluice's own and only registered with the driver, so they survive a device reset.
+// That unpins them, so they serve only the context that pinned them, which has no copy under way.
 struct Slab {
   enum class Pinning { untried, done, refused };
 
   Span span;
   std::map<Count, Count> gaps;  // From first to last address.
+  Owner owner;
   Pinning pinning = Pinning::untried;
+
+  // Another may have it once it is idle and no longer pinned.
+  bool serves(const Owner& wanted) {
+    if (owner == wanted) return true;
+    const bool is_idle =
+        gaps.size() == 1 && gaps.begin()->first == span.first && gaps.begin()->second == span.last;
+    if (!is_idle || (pinning == Pinning::done && is_still_pinned())) return false;
+    owner = wanted;
+    pinning = Pinning::untried;
+    return true;
+  }
+
+  [[nodiscard]] bool is_still_pinned() const { return owner.first->is_still_pinned(span.first); }
 
   // 0 if there is no room.
   Count take(Count size) {
@@ -56,9 +74,8 @@ struct Slab {
   void pin_for(Count size, const Place& place) {
     constexpr Count kLongCopy = 64 * kKiB;
     if (pinning == Pinning::untried ||
-        (pinning == Pinning::done && size >= kLongCopy && !locate(span.first).is_pinned)) {
-      const bool is_pinned = Stream::pin(pointer_to(span.first), span.last - span.first, place);
-      pinning = is_pinned ? Pinning::done : Pinning::refused;
+        (pinning == Pinning::done && size >= kLongCopy && !is_still_pinned())) {
+      pinning = place.runtime->pin(span, place) ? Pinning::done : Pinning::refused;
     }
   }
 };
@@ -66,8 +83,10 @@ struct Slab {
 class Pool {
  public:
   Count take(Count size, const Place& place) {
+    const Owner owner{place.runtime, place.runtime->pin_owner(place)};
     const std::lock_guard guard(mutex_);
-    for (std::size_t i = 0; i < slabs_.size() || grow(size); ++i) {
+    for (std::size_t i = 0; i < slabs_.size() || grow(size, owner); ++i) {
+      if (!slabs_[i].serves(owner)) continue;
       slabs_[i].pin_for(size, place);
       if (const Count address = slabs_[i].take(size)) return address;
     }
@@ -84,11 +103,11 @@ class Pool {
   }
 
  private:
-  bool grow(Count wanted) {
+  bool grow(Count wanted, const Owner& owner) {
     const Count size = std::min(kSlab, settings().gpu_pool - size_);
     if (size < wanted) return false;
     const Count first = map_pages(size);
-    slabs_.push_back({{first, first + size}, {{first, first + size}}});
+    slabs_.push_back({{first, first + size}, {{first, first + size}}, owner});
     size_ += size;
     return true;
   }

@@ -5,7 +5,7 @@
 
 #include "base/count.hpp"
 #include "base/lifetime.hpp"
-#include "gpu/cuda.hpp"
+#include "gpu/runtime.hpp"
 
 namespace sluice::gpu {
 

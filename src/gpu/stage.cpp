@@ -46,7 +46,7 @@ Stage Stage::shadow(const Block& data) {
   // The margins keep the alignment, and hold the padding that an MPI may copy with an element.
   constexpr Count kMargin = alignof(std::max_align_t);
   const Span span = span_of(data);
-  const Count first = span.first - span.first % kMargin;
+  const Count first = span.first & -kMargin;  // Intel's device addresses can be negative.
   Stage stage;
   stage.state_ = std::make_unique<State>(data, span.last + kMargin - first);
   stage.state_->host = HostSide::shifted_by(stage.state_->memory.address() - first);

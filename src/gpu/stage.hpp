@@ -12,7 +12,9 @@
 
 namespace sluice::gpu {
 
-inline bool must_stage(const Block& data, Path path) { return stages(path) && is_on_device(data); }
+inline bool must_stage(const Block& data, Path path) {
+  return stages(path) && stages(path, device_place_of(data));
+}
 
 // Whether a copy with the data's own layout would be mostly gaps.
 bool is_sparse(const Block& data);

@@ -37,6 +37,8 @@ struct Terms {
   Count first_rank_that_checks;
   Count first_rank_above_ceiling;
   Count first_rank_that_unwraps;
+  Count host;
+  Count negated_host;
 };
 
 // The standard promises 32767. Only the world is sure to tell more.
@@ -54,6 +56,7 @@ Terms agree(MPI_Comm comm, int rank, Lifetime lifetime, bool is_world) {
   const bool is_first = !has_warned.exchange(true);
   const bool warns = is_first && !own.warnings.empty();
   const Limits limits = Limits::configured(gpu::outlook(), network().ceiling);
+  const auto host = static_cast<Count>(mix_text(0, host_name().c_str()) >> 1);
   Terms terms{limits,
               static_cast<Count>(random_key()),
               highest_tag_on(comm, lifetime),
@@ -64,10 +67,14 @@ Terms agree(MPI_Comm comm, int rank, Lifetime lifetime, bool is_world) {
               own.settings.report.empty() ? kHuge : rank,
               own.settings.check || only_checks ? rank : kHuge,
               limits.host_limit > network().ceiling ? rank : kHuge,
-              own.settings.unwrap == Settings::Unwrap::all ? rank : kHuge};
+              own.settings.unwrap == Settings::Unwrap::all ? rank : kHuge,
+              host,
+              -host};
   check(real::Allreduce(MPI_IN_PLACE, &terms, sizeof terms / sizeof(Count), MPI_INT64_T, MPI_MIN,
                         comm));
   if (is_world) set_job(terms.id, Shape::of(comm).size);
+  if (terms.host != -terms.negated_host) gpu::note_several_hosts();
+  if (is_first) gpu::warn_of_idle_settings();
   if (terms.first_rank_with_warnings == rank) say(own.warnings);
   if (terms.first_rank_with_errors == rank) say(own.errors);
   if (is_first && terms.first_rank_above_ceiling == rank &&

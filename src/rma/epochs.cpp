@@ -13,19 +13,18 @@
 namespace sluice::rma {
 namespace {
 
-// The CPU may touch managed memory, so any MPI serves a window in it, under locks too.
-bool is_device_only(const void* base, Count size) {
-  return size > 0 && gpu::is_device_address(address_of(base)) &&
-         !gpu::locate(address_of(base)).is_managed;
+gpu::Place place_of(const void* base, Count size) {
+  return size > 0 && gpu::driver_is_loaded() ? gpu::locate(address_of(base)) : gpu::Place{};
 }
 
 bool needs_mirror(const void* base, Count size) {
-  return gpu::stages(gpu::Path::ordinary) && is_device_only(base, size);
+  const gpu::Place place = place_of(base, size);
+  return gpu::stages(gpu::Path::ordinary, place) && gpu::is_beyond_the_mpi(place);
 }
 
 // Origins have to hear of device memory, which they do only in a job that may have some.
 void require_listeners(const Window& window, const void* base, Count size) {
-  if (window.channel().may_have_gpus || !is_device_only(base, size) ||
+  if (window.channel().may_have_gpus || !gpu::is_beyond_the_mpi(place_of(base, size)) ||
       !gpu::stages(gpu::Path::host_only))
     return;
   throw Failure{MPI_ERR_WIN,
@@ -50,14 +49,15 @@ auto greatest_on(MPI_Comm comm, std::array<std::int64_t, Length> values) {
 }
 
 // A CUDA-aware MPI may still refuse device memory for a window, and says so only when it is tried.
-// Managed memory needs nothing but the GPU limit.
+// Managed memory that the MPI can reach needs nothing but the GPU limit.
 enum Memory { on_host, managed, on_device, on_trial };
 
 Memory kind_of(const void* base, Count size) {
-  if (size == 0 || !gpu::is_device_address(address_of(base))) return on_host;
-  if (!is_device_only(base, size)) return managed;
-  return gpu::stages(gpu::Path::host_only) && !gpu::stages(gpu::Path::ordinary) ? on_trial
-                                                                                : on_device;
+  const gpu::Place place = place_of(base, size);
+  if (!place.is_device) return on_host;
+  if (!gpu::is_beyond_the_mpi(place)) return managed;
+  const bool is_trusted = !gpu::stages(gpu::Path::ordinary, place);
+  return is_trusted && gpu::stages(gpu::Path::host_only) ? on_trial : on_device;
 }
 
 // Returns the most demanding kind of memory that any rank brings. Knowing the ranks' unit spares

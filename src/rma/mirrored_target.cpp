@@ -11,7 +11,8 @@ std::optional<Region> redirect_to_mirror(Target& target, const Window& window) {
                   text("rank ", target.rank,
                        "'s window is in GPU memory, which this MPI cannot serve. Sluice mirrors it "
                        "on the host, but under a lock the mirror would be stale.\nSynchronise with "
-                       "MPI_Win_fence or post/start/complete/wait, or use a CUDA-aware MPI.")};
+                       "MPI_Win_fence or post/start/complete/wait, or use a GPU-aware MPI. "
+                       "For managed memory on a network without RDMA, set SLUICE_GPU=direct.")};
   }
   if (!mirror || !window.is_dynamic) return mirror;
   if (span.last > mirror->device + mirror->size) {

@@ -6,7 +6,7 @@ Origin::Origin(const void* buffer, Count count, MPI_Datatype type, Access its_ac
                const Target& target, gpu::Path path)
     : Data(buffer, count, type, target.leaves),
       access(its_access),
-      is_staged(is_on_device && gpu::stages(path)) {
+      is_staged(is_on_device && gpu::must_stage(bytes, path)) {
   if (typed.count != 0 && target.size() != 0) {
     require(first_leaf(typed).size() == first_leaf(target.data.typed).size(), MPI_ERR_TYPE);
   }

@@ -3,7 +3,6 @@
 #include <climits>
 
 #include "datatype/size.hpp"
-#include "gpu/cuda.hpp"
 #include "gpu/driver.hpp"
 #include "log/log.hpp"
 #include "log/say.hpp"

@@ -170,6 +170,12 @@ std::int64_t transport_overlaps() { return transport::overlaps; }
 int query_cuda_support() __asm__("MPIX_Query_cuda_support");
 int query_cuda_support() { return std::getenv("AWARE_KINDS") == nullptr ? 1 : 0; }
 
+int query_hip_support() __asm__("MPIX_Query_hip_support");
+int query_hip_support() { return 1; }
+
+int query_ze_support() __asm__("MPIX_Query_ze_support");
+int query_ze_support() { return 1; }
+
 int PMPI_Comm_get_info(MPI_Comm comm, MPI_Info* info) {
   const int result = NEXT(MPI_Comm_get_info)(comm, info);
   const char* const kinds = std::getenv("AWARE_KINDS");

@@ -1,7 +1,7 @@
 """Runs jobs over the stand-in driver or, with --real-gpu, over NVIDIA's."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -46,6 +46,7 @@ class Gpu:
     cwd: Path
     test: pytest.Item
     driver: str = "libcuda.so.1"
+    preload: tuple[Path, ...] = ()
 
     def link(self, *archives) -> Path:
         # By soname and with no run path, so that the environment chooses the driver.
@@ -62,6 +63,8 @@ class Gpu:
 
     def run(self, tests, ranks=2, *, memory="device", aware=False, env=(), **options) -> Result:
         """With `aware`, the MPI plays a CUDA-aware one. `around` is the size that tests aim at."""
+        if aware and self.test.config.option.real_gpu:
+            pytest.skip("the played MPI reaches only the stand-in's memory")
         if aware and "MPIX_Query_cuda_support" not in self.mpi.symbols:
             pytest.skip("this MPI has no MPIX_Query_cuda_support to answer")
         settings = self.environment | {
@@ -71,13 +74,15 @@ class Gpu:
             "OMPI_MCA_osc_rdma_network_max_amo": "0",  # Its network atomics drop what they fetch.
         }
         if not self.mpi.name.startswith("debian"):  # It may keep streams and contexts of its own.
-            settings["GPU_SHARED_WITH_MPI"] = "1"
+            settings["GPU_KEEPS_HANDLES"] = "1"
         library = self.aware_library if aware else None
+        ceiling = options.pop("ceiling", options.get("limit", GIB))
         result = self.mpi.run(
             [self.program, "--reporter=ranks", tests],
             ranks,
             env=settings | dict(env),
-            transport=Transport(options.get("limit", GIB), library=library),
+            transport=Transport(ceiling, library=library),
+            behind=self.preload,
             cwd=self.cwd,
             **options,
         )
@@ -105,3 +110,27 @@ def gpu(mpi, standin_folder, driver_environment, pytestconfig, tmp_path, request
         "RANKS_ROUNDS": str(max(1, pytestconfig.option.rounds // 2)),
     }
     return Gpu(mpi, standin_folder, driver_environment | random, tmp_path, request.node)
+
+
+@pytest.fixture
+def vendor(gpu, build, request):
+    """The same over another vendor's stand-in: "hip5" to "hip7", or "level_zero"."""
+
+    def library(name):
+        return build.target(f"tests/gpu/vendors/{name}")
+
+    folder = library("libstandin.so").parent
+    env = gpu.environment | {"LD_LIBRARY_PATH": str(folder)}
+    if request.param == "level_zero":
+        if "liblevel_zero_driver.so" not in (build.folder / "build.ninja").read_text():
+            pytest.skip("the build found no Level Zero loader (Debian: libze-dev)")
+        preload = (library("liblevel_zero_program.so"),)
+        env["ZE_ENABLE_ALT_DRIVERS"] = str(library("liblevel_zero_driver.so"))
+        for check in ("VALIDATION_LAYER", "PARAMETER_VALIDATION", "HANDLE_LIFETIME"):
+            env[f"ZE_ENABLE_{check}"] = "1"
+        env["GPU_KEEPS_HANDLES"] = "1"
+    else:
+        preload = (library(f"libamdhip64-{request.param[-1]}.so"),)
+    return replace(
+        gpu, standin_folder=folder, driver="libstandin.so", environment=env, preload=preload
+    )

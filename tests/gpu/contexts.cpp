@@ -1,5 +1,7 @@
 // Sluice leaves the program's CUDA state as it found it, and outlives that state. All other tests
 // call MPI from threads that have no context.
+#include <dlfcn.h>
+
 #include <catch2/catch.hpp>
 #include <utility>
 
@@ -87,4 +89,51 @@ TEST_CASE("a device reset between messages, and before Finalize", "[reset]") {
     }
     reset_device();
   }
+}
+
+// As on the helper thread, no context is current.
+TEST_CASE("a thread with no context wakes the primary one only once", "[woken]") {
+  create_context();
+  own_context = pop_context();
+  const Tally activations{"activations"};
+  exchange_with_all(Comm());
+  exchange_with_all(Comm());
+  REQUIRE(activations.since() == 1);
+}
+
+TEST_CASE("the end of one context unpins nothing that another copies through", "[pins]") {
+  const Comm world;
+  const auto broadcast_through_pool = [&] {
+    Buffer buffer(pattern(world.rank, 1000));
+    const Tally pageable{"pageable bytes"};
+    MPI_Bcast(SPAN(buffer), 0, world);
+    REQUIRE(pageable.since() == 0);
+    buffer.expect({pattern(0, 1000)});
+  };
+  // More contexts than the pool has slabs.
+  for (int round = 0; round < 6; ++round) {
+    create_context();
+    CUcontext context = own_context = pop_context();
+    broadcast_through_pool();
+    own_context = nullptr;
+    broadcast_through_pool();
+    CU(cuCtxDestroy(context));
+    REQUIRE(standin_count("pinned bytes") > 0);
+  }
+}
+
+TEST_CASE("HIP's current device and last error stay the program's", "[hip]") {
+  const auto hip = [](const char* name, auto... arguments) {
+    return reinterpret_cast<int (*)(decltype(arguments)...)>(dlsym(RTLD_DEFAULT, name))(
+        arguments...);
+  };
+  exchange_with_all(Comm());
+  REQUIRE(hip("hipGetLastError") == 0);
+  int device = -1;
+  hip("hipGetDevice", &device);
+  REQUIRE(device == 0);
+
+  const int error = hip("hipSetDevice", -1);
+  MPI_Allreduce(MPI_IN_PLACE, &device, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  REQUIRE(hip("hipGetLastError") == error);
 }

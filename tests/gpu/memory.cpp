@@ -142,8 +142,8 @@ CUdevice test_device() {
     CU(cuInit(0));
     CU(cuDeviceGetCount(&count));
     CU(cuDeviceGet(&device, count - 1));
-    // A CUDA-aware MPI keeps streams and contexts of its own.
-    if (standin_count != nullptr && environment("GPU_SHARED_WITH_MPI", "").empty()) {
+    // A CUDA-aware MPI keeps streams and contexts of its own, and so at times does Sluice.
+    if (standin_count != nullptr && environment("GPU_KEEPS_HANDLES", "").empty()) {
       std::atexit(check_for_leaks);
     }
     return device;

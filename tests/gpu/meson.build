@@ -3,6 +3,7 @@ if not cuda_headers.found()
 endif
 
 subdir('driver')
+subdir('vendors')
 
 foreach abi, compile_args : abi_compile_args
   # The harness links this with tests/ranks.
@@ -13,6 +14,7 @@ foreach abi, compile_args : abi_compile_args
     'memory.cpp',
     'staging.cpp',
     'strictness.cpp',
+    'sync.cpp',
     'transfers.cpp',
     'windows.cpp',
     cpp_args: compile_args + cxx.get_supported_arguments('-Wno-stringop-overflow'),

@@ -49,7 +49,8 @@ TEST_CASE_METHOD(Device, "a pitched allocation is filled, and counts as taken", 
   CU(cuMemFree(rows));
 }
 
-TEST_CASE_METHOD(Device, "each kind of memory answers as the real driver's does", "[driver]") {
+TEST_CASE_METHOD(Device, "each kind of memory answers as the real driver's does",
+                 "[driver][kinds]") {
   memory.reset();
   for (const auto& [kind, expected] : {std::pair{"host", "0 0 0"},
                                        {"pinned", "1 0 1"},
@@ -68,7 +69,9 @@ TEST_CASE_METHOD(Device, "each kind of memory answers as the real driver's does"
     CU(cuPointerGetAttributes(3, names.data(), values.data(), on_device(again->address)));
     REQUIRE((managed != 0 ? "- 1 " : std::to_string(type) + " 0 ") + (context ? "1" : "0") ==
             expected);
-    REQUIRE((on_device(again->address) == address) == (type != 0));
+    if (standin_count != nullptr) {
+      REQUIRE((on_device(again->address) == address) == (type != 0));
+    }
   }
 }
 

@@ -1,9 +1,7 @@
-"""A real CUDA-aware MPI over the stand-in: scripts/test openmpi=5 has one, from conda-forge."""
+"""A real CUDA-aware MPI, over either driver: scripts/test openmpi=5 has one, from conda-forge."""
 
 import pytest
-from harness import SEGFAULT
-
-pytestmark = pytest.mark.usefixtures("standin_only")
+from harness import KIB, SEGFAULT
 
 # The stand-in serves neither UCX's use of CUDA nor copies between processes.
 WITH_CUDA = {
@@ -30,6 +28,18 @@ def test_auto_stages_that_call_and_no_other(gpu):
     staged = [line for line in result.sluice_lines if ": staged " in line]
     assert staged != []
     assert [line for line in staged if "MPI_Iallreduce" not in line] == []
+
+
+def test_the_gpu_limit_splits_a_message_unstaged(gpu):
+    env = WITH_CUDA | {"SLUICE_GPU_LIMIT": "32k", "SLUICE_LOG": "on"}
+    result = gpu.run("Send", ceiling=32 * KIB, env=env).check()
+    assert [line for line in result.sluice_lines if "MPI_Send: staged" in line] == []
+
+
+def test_auto_on_the_transports_that_it_chooses_itself(gpu, pytestconfig):
+    if not pytestconfig.option.real_gpu:
+        pytest.skip("UCX needs a real GPU: run scripts/test-gpu on one")
+    gpu.passes("[common],[windows]", env={"OMPI_MCA_opal_cuda_support": "1"})
 
 
 def test_its_device_windows_get_a_mirror(gpu):

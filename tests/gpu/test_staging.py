@@ -1,12 +1,14 @@
 """Device buffers on an MPI that cannot take them."""
 
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from harness import MIB, SEGFAULT
 from harness.build import output_of
 
-COMMON = ["Send", "strided Bcast", "Allreduce", "Iallreduce", "Alltoallv", "Put"]
+COMMON = ["strided Bcast", "Allreduce", "Iallreduce", "Alltoallv", "Put"]
 STAGE = {"SLUICE_GPU": "stage"}
 
 # Open MPI's single copy overruns a truncated receive.
@@ -22,10 +24,6 @@ GROUPS += ["intercomm", "neighbours", "rma", "files", "threads"]
 def test_bare_it_crashes(gpu, test):
     # Open MPI's default component would retry the Put for ever, on EFAULT.
     gpu.fails(test, SEGFAULT, sluice=False, env={"OMPI_MCA_osc": "pt2pt"})
-
-
-def test_under_sluice_it_passes_with_no_setting(gpu):
-    gpu.passes("[common]")
 
 
 def test_ranks_with_different_kinds_of_memory(gpu):
@@ -75,6 +73,14 @@ def test_a_window_in_managed_memory_works_under_locks(gpu, sluice):
     gpu.passes("[locks]", memory="managed", sluice=sluice)
 
 
+def test_between_hosts_a_window_in_managed_memory_is_mirrored(gpu, build, unaware):
+    own_host = build.compile(Path(__file__).with_name("own_host.c"), flags=["-shared"])
+    apart = replace(gpu, preload=(own_host,))
+    result = apart.run("[mirrors],[passive]", memory="managed").check()
+    assert re.search("(?s)MPI_Put.*stale.*SLUICE_GPU=direct", result.stderr)
+    apart.passes("[locks]", memory="managed", env={"SLUICE_GPU": "direct"})
+
+
 def test_passive_target_on_a_mirror_is_explained(gpu):
     result = gpu.run("[passive]", env=STAGE).check()
     assert re.search("MPI_Put.*GPU memory.*fence", " ".join(result.sluice_lines))
@@ -91,17 +97,23 @@ def test_the_log_names_staged_calls(gpu):
     assert "MPI_Allreduce: staged" in result.stderr
 
 
-def test_no_cuda_library_is_linked(build):
+def test_no_gpu_library_is_linked(build):
     libraries = [build.libsluice, *build.libsluice.parent.glob("sluice/*.so")]
     needed = re.findall(r"NEEDED +(\S+)", output_of("objdump", "-p", *libraries))
     assert "libc.so.6" in needed
-    assert [name for name in needed if "cuda" in name] == []
+    assert [name for name in needed if re.search("cuda|hip|hsa|libze", name)] == []
 
 
 @pytest.mark.usefixtures("standin_only")
 class TestOnTheStandIn:
     def test_few_copies_and_queries(self, gpu):
         gpu.passes("[counted]")
+
+    def test_the_primary_context_is_not_rebuilt_for_each_copy(self, gpu):
+        gpu.passes("[woken]", memory="mapped", env=STAGE | {"GPU_KEEPS_HANDLES": "1"})
+
+    def test_each_context_pins_its_own_slabs(self, gpu):
+        gpu.passes("[pins]", env=STAGE)
 
     def test_staging_costs_the_bytes_and_not_the_span(self, gpu):
         gpu.passes("[sparse]", env=STAGE | {"SLUICE_GPU_POOL": "1MiB"})

@@ -40,7 +40,8 @@ bool is_pinned(const Allocation& allocation) {
 }
 
 void protect(const Allocation& allocation, int protection) {
-  if (allocation.kind == Kind::managed || allocation.kind == Kind::pinned) {
+  if (allocation.kind == Kind::managed || allocation.kind == Kind::pinned ||
+      (allocation.faults() && setting("STANDIN_REACHABLE", 0) != 0)) {
     mprotect(pointer_to(allocation.range.start), allocation.range.bytes, protection);
   }
 }

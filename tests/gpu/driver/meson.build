@@ -12,7 +12,7 @@ standin_driver = shared_library(
   override_options: ['optimization=1', 'debug=false', 'b_sanitize=none', 'unity=on', 'unity_size=8'],
 )
 
-# The same under AMD's name, which makes its memory one that Sluice cannot ask about.
+# The same under AMD's name, but with none of HIP's functions: Sluice cannot ask about its memory.
 shared_library(
   'amdhip64',
   objects: standin_driver.extract_all_objects(recursive: false),

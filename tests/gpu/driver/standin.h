@@ -6,6 +6,7 @@
 //   STANDIN_MAX_PITCH    the devices' CU_DEVICE_ATTRIBUTE_MAX_PITCH
 //   STANDIN_MEMORY       the bytes that the devices share; 32 GiB if unset, and at most
 //   STANDIN_PINNED_CAP   the most bytes that a process may pin
+//   STANDIN_REACHABLE    if 1, the CPU can touch device memory, as on some AMD machines
 //   STANDIN_SEED         picks the order in which independent streams finish
 //
 // The functions below are its own. They are weak, so a test that asks first also runs on hardware.
