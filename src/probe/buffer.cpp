@@ -8,8 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "probe/protocol.hpp"
-
 namespace sluice::probe {
 namespace {
 
@@ -39,14 +37,6 @@ Count room_in_group(const std::string& mount, std::string group, const char* lim
 
 }  // namespace
 
-bool use_first_gpu() {
-  int device = 0;
-  void* context = nullptr;
-  return start_cuda() > 0 && call("cuDeviceGet", &device, 0) == 0 &&
-         call("cuDevicePrimaryCtxRetain", &context, device) == 0 &&
-         call("cuCtxSetCurrent", context) == 0;
-}
-
 Count free_host_memory() {
   Count room = number_in("/proc/meminfo", "MemAvailable:", 0) * 1024;
   std::ifstream groups("/proc/self/cgroup");
@@ -62,27 +52,16 @@ Count free_host_memory() {
   return room;
 }
 
-Count free_device_memory() {
-  std::size_t free = std::numeric_limits<Count>::max();
-  std::size_t total = 0;
-  call("cuMemGetInfo_v2", &free, &total);
-  return static_cast<Count>(free);
-}
-
-Buffer::Buffer(Count words, bool on_device) : words_(words), on_device_(on_device) {
+Buffer::Buffer(Count words, Gpu* gpu) : words_(words), gpu_(gpu) {
   const std::size_t bytes = std::max<Count>(words, 1) * sizeof(Word);
-  if (!on_device) {
-    data_ = static_cast<Word*>(std::malloc(bytes));
-  } else if (call("cuMemAlloc_v2", &data_, bytes) != 0) {
-    data_ = nullptr;
-  }
+  data_ = static_cast<Word*>(gpu != nullptr ? gpu->allocate(bytes) : std::malloc(bytes));
 }
 
 Buffer::~Buffer() {
-  if (!on_device_) {
+  if (gpu_ == nullptr) {
     std::free(data_);
   } else if (data_ != nullptr) {
-    call("cuMemFree_v2", data_);
+    gpu_->release(data_);
   }
 }
 
@@ -91,21 +70,20 @@ void Buffer::fill(const Pattern& pattern) {
   for (Count start = 0; start < words_; start += kPiece) {
     const Count words = std::min(kPiece, words_ - start);
     for (Count i = 0; i < words; ++i) piece[i] = pattern(start + i);
-    if (on_device_) {
-      call("cuMemcpyHtoD_v2", data_ + start, piece.data(), words * sizeof(Word));
+    if (gpu_ != nullptr) {
+      gpu_->copy(data_ + start, piece.data(), words * sizeof(Word));
     } else {
       std::memcpy(data_ + start, piece.data(), words * sizeof(Word));
     }
   }
-  if (on_device_) call("cuCtxSynchronize");
 }
 
 bool Buffer::holds(const Pattern& pattern) const {
   std::vector<Word> piece(kPiece);
   for (Count start = 0; start < words_; start += kPiece) {
     const Count words = std::min(kPiece, words_ - start);
-    if (on_device_) call("cuMemcpyDtoH_v2", piece.data(), data_ + start, words * sizeof(Word));
-    const Word* found = on_device_ ? piece.data() : data_ + start;
+    if (gpu_ != nullptr) gpu_->copy(piece.data(), data_ + start, words * sizeof(Word));
+    const Word* found = gpu_ != nullptr ? piece.data() : data_ + start;
     for (Count i = 0; i < words; ++i) {
       if (found[i] != pattern(start + i)) return false;
     }

@@ -5,22 +5,20 @@
 #include <functional>
 
 #include "base/count.hpp"
+#include "probe/gpu.hpp"
 
 namespace sluice::probe {
 
 using Word = std::uint64_t;
 using Pattern = std::function<Word(Count index)>;
 
-// Makes the first GPU's primary context current. Returns whether that worked.
-bool use_first_gpu();
-
 // The bytes that this host's processes can still take, under their control group's limit too.
 Count free_host_memory();
-Count free_device_memory();
 
 class Buffer {
  public:
-  Buffer(Count words, bool on_device);
+  // On the host if there is no GPU.
+  Buffer(Count words, Gpu* gpu);
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
@@ -34,7 +32,7 @@ class Buffer {
  private:
   Word* data_ = nullptr;
   Count words_;
-  bool on_device_;
+  Gpu* gpu_;
 };
 
 }  // namespace sluice::probe

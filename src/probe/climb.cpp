@@ -129,38 +129,39 @@ constexpr std::array<Operation, 7> kOperations{{
 }};
 
 // What each rank may take: its share of four fifths of what is free on the tightest host.
-Count memory_budget(bool on_device, int rank_count) {
+Count memory_budget(Gpu* gpu, int rank_count) {
   std::array<char, 256> own{};
   gethostname(own.data(), own.size() - 1);
   std::vector<decltype(own)> hosts(rank_count);
   constexpr int kLength = own.size();
   mpi("Allgather", own.data(), kLength, MPI_BYTE, hosts.data(), kLength, MPI_BYTE, MPI_COMM_WORLD);
-  const Count free = std::min(free_host_memory(), on_device ? free_device_memory() : INT64_MAX);
+  const Count free = std::min(free_host_memory(), gpu != nullptr ? gpu->free_memory() : kHuge);
   return smallest_of_all(free / 5 * 4 / std::count(hosts.begin(), hosts.end(), own));
 }
 
 // Returns why the climb ended. A failure ends the process instead.
-std::string_view run(const Climb& climb, bool has_memory) {
+std::string_view run(const Climb& climb, Gpu* gpu) {
   int rank = 0;
   int rank_count = 0;
   mpi("Comm_rank", MPI_COMM_WORLD, &rank);
   mpi("Comm_size", MPI_COMM_WORLD, &rank_count);
   if (rank_count < 2) give_up("probe: alone\n");
   mpi("Comm_set_errhandler", MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  if (smallest_of_all(has_memory ? 1 : 0) == 0) return "probe: no-gpu\n";
-  const Count budget = memory_budget(climb.on_device, rank_count);
+  if (smallest_of_all(!climb.on_device || gpu != nullptr ? 1 : 0) == 0) return "probe: no-gpu\n";
+  const Count budget = memory_budget(gpu, rank_count);
   const Operation& operation =
       *std::find_if(kOperations.begin(), kOperations.end(),
                     [&](const Operation& each) { return each.name == climb.operation; });
 
+  if (gpu != nullptr) tell(text("probe: vendor ", gpu::kVendorNames[gpu->api], "\n"));
   tell("probe: started\n");
   allow(climb.patience);
   for (Count bytes = climb.first; bytes <= climb.last; bytes *= 2) {
     if (bytes * operation.copies > budget) return "probe: out-of-memory\n";
     const auto start = std::chrono::steady_clock::now();
     const int words = static_cast<int>(bytes / Count{sizeof(Word)});
-    Buffer out(words, climb.on_device);
-    Buffer in(words, climb.on_device);
+    Buffer out(words, gpu);
+    Buffer in(words, gpu);
     const bool allocated = out.data() != nullptr && in.data() != nullptr;
     if (smallest_of_all(allocated ? 1 : 0) == 0) return "probe: out-of-memory\n";
 
@@ -183,11 +184,11 @@ int sluice_probe_climb(const sluice::probe::Climb& climb) {
   using namespace sluice::probe;
   constexpr auto kStartUp = std::chrono::minutes(2);
   allow(kStartUp + climb.patience);
-  // Some CUDA-aware MPIs want the context before they start.
-  const bool has_memory = !climb.on_device || use_first_gpu();
+  // Some GPU-aware MPIs want the context before they start.
+  const std::unique_ptr<Gpu> gpu = climb.on_device ? Gpu::first() : nullptr;
   mpi("Init", nullptr, nullptr);
   report_crashes();
-  tell(run(climb, has_memory));
+  tell(run(climb, gpu.get()));
   mpi("Finalize");
   return EXIT_SUCCESS;
 }

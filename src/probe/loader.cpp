@@ -1,8 +1,9 @@
-// Asks an MPI or the CUDA driver for `sluice probe` and `sluice doctor`, in a process that may
+// Asks an MPI or a GPU runtime for `sluice probe` and `sluice doctor`, in a process that may
 // crash or hang. It links to no MPI, and loads the user's.
 //
-//   mpi-probe cuda                 prints the driver's version and its number of GPUs
-//   mpi-probe abi|version|cuda-aware LIBRARY
+//   mpi-probe gpus API             prints the runtime's version, a colon and its number of GPUs
+//   mpi-probe abi|version LIBRARY
+//   mpi-probe gpu-aware LIBRARY API
 //   mpi-probe start LIBRARY        starts the MPI and ends it
 //   mpi-probe climb LIBRARY OPERATION host|device FIRST LAST MILLISECONDS   (one rank of a job)
 #include <dlfcn.h>
@@ -15,6 +16,7 @@
 
 #include "base/text.hpp"
 #include "find_mpi.hpp"
+#include "probe/gpu.hpp"
 #include "probe/protocol.hpp"
 
 namespace sluice::probe {
@@ -44,19 +46,22 @@ std::string version() {
   return all.substr(0, all.find_first_of(",\n"));
 }
 
-std::string cuda() {
-  const int devices = start_cuda();
-  int number = 0;
-  if (call("cuDriverGetVersion", &number) != 0) return "none";
-  return text(number / 1000, ".", number % 1000 / 10, " ", devices);
+gpu::Api api_numbered(const std::string& number) { return gpu::kApis.at(std::stoul(number)); }
+
+std::string gpus(gpu::Api api) {
+  const std::unique_ptr<Gpu> found = Gpu::start(api);
+  return found ? text(found->version, ":", found->count) : "none";
 }
 
-std::string cuda_awareness() {
-  if (dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support") == nullptr) return "unknown";
-  call("PMPI_Init", nullptr, nullptr);
-  const bool aware = call("MPIX_Query_cuda_support") == 1;
-  call("PMPI_Finalize");
-  return aware ? "yes" : "no";
+std::string awareness(gpu::Api api) {
+  for (const char* query : gpu::kSupportQueries[api]) {
+    if (dlsym(RTLD_DEFAULT, query) == nullptr) continue;
+    call("PMPI_Init", nullptr, nullptr);
+    const bool aware = call(query) == 1;
+    call("PMPI_Finalize");
+    return aware ? "yes" : "no";
+  }
+  return "unknown";
 }
 
 int climb(const Arguments& arguments) {
@@ -78,11 +83,11 @@ int run(const Arguments& arguments) {
   const auto is = [&](const char* command, std::size_t words) {
     return arguments.size() == words && arguments[0] == command;
   };
-  if (is("cuda", 1)) return answer(cuda());
+  if (is("gpus", 2)) return answer(gpus(api_numbered(arguments[1])));
   if (arguments.size() >= 2) load(arguments[1], RTLD_GLOBAL);
   if (is("abi", 2)) return answer(abi());
   if (is("version", 2)) return answer(version());
-  if (is("cuda-aware", 2)) return answer(cuda_awareness());
+  if (is("gpu-aware", 3)) return answer(awareness(api_numbered(arguments[2])));
   if (is("start", 2)) return call("PMPI_Init", nullptr, nullptr) != 0 || call("PMPI_Finalize") != 0;
   if (is("climb", 7)) return climb(arguments);
   std::fputs("mpi-probe is run by `sluice probe` and `sluice doctor`.\n", stderr);

@@ -18,21 +18,12 @@ struct Climb {
   std::chrono::milliseconds patience{};
 };
 
-// Calls a function of the MPI or the CUDA driver, neither of which is linked. Each argument must
+// Calls a function of the MPI or a GPU runtime, neither of which is linked. Each argument must
 // have exactly the type of its parameter. Both return 0 for success.
 template <class... Arguments>
 int call(const char* name, Arguments... arguments) {
   auto* function = reinterpret_cast<int (*)(Arguments...)>(dlsym(RTLD_DEFAULT, name));
   return function != nullptr ? function(arguments...) : -1;
-}
-
-// Loads the CUDA driver, if there is one, and returns the number of GPUs that it offers.
-inline int start_cuda() {
-  int devices = 0;
-  if (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_GLOBAL) != nullptr && call("cuInit", 0U) == 0) {
-    call("cuDeviceGetCount", &devices);
-  }
-  return devices;
 }
 
 }  // namespace sluice::probe

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "gpu/api.hpp"
 #include "tool/command.hpp"
 #include "tool/libraries.hpp"
 
@@ -69,22 +70,28 @@ class Doctor {
     if (!mpi_.empty() && !program.empty()) check_gpu_transport();
   }
 
-  void check_cuda() {
-    const Words cuda = split(run({sluice_.mpi_probe(), "cuda"}).last_line(), ' ');
-    if (cuda.size() != 2) return fine("CUDA: no driver on this host");
-    if (cuda[1] == "0")
-      return note("CUDA: driver ", cuda[0], ", but it offers no GPU on this host");
-    fine("CUDA: driver ", cuda[0], ", GPUs: ", cuda[1]);
-    if (!SLUICE_SERVES_CUDA) {
+  void check_gpus(gpu::Api api) {
+    const char* const name = gpu::kApiNames[api];
+    const Words found = split(run({sluice_.mpi_probe(), "gpus", text(+api)}).last_line(), ':');
+    if (found.size() != 2) {
+      if (api == gpu::kCuda) fine("CUDA: no driver on this host");
+      return;
+    }
+    if (found[1] == "0") return note(name, ": ", found[0], ", but it offers no GPU on this host");
+    fine(name, ": ", found[0], ", GPUs: ", found[1]);
+    if (api == gpu::kCuda && !SLUICE_SERVES_CUDA) {
       problem("CUDA: Sluice was built without it, and takes GPU memory for host memory.",
               "build Sluice again with: meson setup build -Dcuda=enabled "
               "-Dgpu_headers=/folder/of/cuda.h");
     }
     if (mpi_.empty()) return;
-    const std::string answer = ask_mpi("cuda-aware").last_line();
-    if (answer == "yes") return fine("CUDA-aware MPI: yes");
-    note("CUDA-aware MPI: ", answer == "no" ? "no; it cannot take device pointers by itself"
-                                            : "it does not say; sluice probe tries device memory");
+    const std::string answer =
+        run({"timeout", "30", sluice_.mpi_probe(), "gpu-aware", mpi_, text(+api)}).last_line();
+    if (answer == "yes") return fine(name, "-aware MPI: yes");
+    note(name, "-aware MPI: ",
+         answer == "no" ? "no; it cannot take device pointers by itself"
+                        : "it does not say; sluice probe tries device memory",
+         api == gpu::kCuda ? "" : ". Sluice stages them if you set SLUICE_GPU=stage");
   }
 
   void check_shared_memory() {
@@ -292,7 +299,7 @@ int doctor(const Installation& installation, Arguments words) {
   Doctor checks(installation);
   checks.check_installation();
   for (const std::string& program : programs) checks.check_job(launcher, program);
-  checks.check_cuda();
+  for (const gpu::Api api : gpu::kApis) checks.check_gpus(api);
   checks.check_shared_memory();
   checks.check_locked_memory();
   return checks.found_problem() ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -1,6 +1,6 @@
 # Built in scripts/libexec/probe, beside the tool that runs it.
 probe_sources = {
-  'buffer': files('../probe/buffer.cpp'),
+  'buffer': files('../probe/buffer.cpp', '../probe/gpu.cpp'),
   'climb': files('../probe/climb.cpp'),
   'loader': files('../probe/loader.cpp'),
 }

@@ -54,7 +54,8 @@ struct Trial {
 
 struct Outcome {
   std::string ending;  // The ranks' own word for it; see probe/climb.cpp.
-  Count passed = 0;    // The largest size that worked.
+  std::string gpu_vendor;
+  Count passed = 0;  // The largest size that worked.
 
   [[nodiscard]] bool is_failure() const { return !matches(ending, "done|out-of-memory"); }
 
@@ -101,6 +102,8 @@ struct Prober {
       if (matches(line, "*probe: passed *")) {
         outcome.passed = parse_size(last_word).value_or(outcome.passed);
         show(trial.label() + in_units(outcome.passed));
+      } else if (matches(line, "*probe: vendor *")) {
+        outcome.gpu_vendor = last_word;
       } else if (matches(line, "*probe: @(done|no-gpu|out-of-memory|failed *)") &&
                  outcome.ending.empty()) {
         outcome.ending = last_word;
@@ -125,8 +128,11 @@ struct Prober {
       // A site may preload Sluice for every job, and it would hide the failures.
       const Outcome outcome = climb(trial, {"env", "SLUICE_DISABLE=on"});
       if (outcome.ending == "no-gpu") {
-        print_line("device: not tried, since some rank has no CUDA driver or no GPU");
+        print_line("device: not tried, since some rank has no GPU of NVIDIA, AMD or Intel");
         break;
+      }
+      if (!outcome.gpu_vendor.empty() && &operation == &operations.front()) {
+        print_line("On the first ", outcome.gpu_vendor, " GPU:");
       }
       print_line(trial.label(), outcome.spelt());
       if (!outcome.is_failure()) continue;

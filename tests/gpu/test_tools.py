@@ -66,3 +66,32 @@ def test_the_report_gives_a_staged_call_its_own_size(gpu, tmp_path, check):
     gpu.run("Allreduce", aware=True, env=env | {"AWARE_CEILING": str(GIB)}).check()
     [call] = json.loads(path.read_text())["calls"]
     assert call["staged"] > 0 and call["largest_bytes"] == 9 * MIB + 4
+
+
+OTHER_VENDORS = pytest.mark.parametrize(
+    ("vendor", "name"), [("hip6", "AMD"), ("level_zero", "Intel")], indirect=["vendor"]
+)
+
+
+@pytest.fixture
+def on_its_host(vendor, mpi, tmp_path):
+    """The environment in which the tools find the vendor's runtime by themselves."""
+    if "hip" in vendor.preload[0].name:
+        (tmp_path / "libamdhip64.so.6").symlink_to(vendor.preload[0])
+        for name in ("libhsa-runtime64.so.1", "libstandin.so"):
+            (tmp_path / name).symlink_to(vendor.standin_folder / name)
+    return mpi.environment | vendor.environment | {"LD_LIBRARY_PATH": str(tmp_path)}
+
+
+@OTHER_VENDORS
+def test_the_doctor_names_another_vendor_and_the_setting(sluice, mpi, on_its_host, name):
+    said = execute([sluice, "doctor", "--launcher", mpi.launcher[0]], env=on_its_host).stdout
+    assert re.search(f"ok .*: {name}'s .*, GPUs: 2\nnote .*-aware MPI: .*SLUICE_GPU=stage", said)
+
+
+@OTHER_VENDORS
+def test_the_probe_advises_staging_for_another_vendor(sluice, mpi, on_its_host, name):
+    command = [sluice, "probe", "--operations=allreduce", "--max-size=1k", "--timeout=60s"]
+    said = execute([*command, *mpi.launcher, "-n", "2"], env=on_its_host).check().stdout
+    assert f"On the first {name} GPU:" in said
+    assert said.splitlines()[-1] == "Use: export SLUICE_GPU=stage"
