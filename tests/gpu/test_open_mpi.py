@@ -1,7 +1,7 @@
 """A real CUDA-aware MPI, over either driver: scripts/test openmpi=5 has one, from conda-forge."""
 
 import pytest
-from harness import KIB, SEGFAULT
+from harness import SEGFAULT
 
 # The stand-in serves neither UCX's use of CUDA nor copies between processes.
 WITH_CUDA = {
@@ -32,7 +32,8 @@ def test_auto_stages_that_call_and_no_other(gpu):
 
 def test_the_gpu_limit_splits_a_message_unstaged(gpu):
     env = WITH_CUDA | {"SLUICE_GPU_LIMIT": "32k", "SLUICE_LOG": "on"}
-    result = gpu.run("Send", ceiling=32 * KIB, env=env).check()
+    result = gpu.run("Send", env=env).check()
+    assert "MPI_Send: split 100004 bytes at a limit of 32768" in result.stderr
     assert [line for line in result.sluice_lines if "MPI_Send: staged" in line] == []
 
 
