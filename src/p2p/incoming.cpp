@@ -14,8 +14,13 @@ void Incoming::listen(int source, int tag) {
 void Incoming::post(int source, int tag) {
   listen(source, tag);
   const View& head = head_room();
-  pass_on(head_.start(real::Irecv, head.buffer, head.count, head.type, source, tag,
-                      communicator_.handle));
+  // MPICH 3 may report a truncation here already. It still gives a request, which reports it too.
+  const auto receive = [&](MPI_Request* request) {
+    const int result =
+        real::Irecv(head.buffer, head.count, head.type, source, tag, communicator_.handle, request);
+    return class_of(result) == MPI_ERR_TRUNCATE ? MPI_SUCCESS : result;
+  };
+  pass_on(head_.start(receive));
 }
 
 void Incoming::post(std::shared_ptr<Offer> offer, MPI_Message* message) {

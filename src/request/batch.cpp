@@ -121,14 +121,37 @@ int Batch::test_any(int* index, int* flag, MPI_Status* status) {
 int Batch::test_all(int* flag, MPI_Status* statuses, bool may_block) {
   *flag = have_all_completed(may_block) ? 1 : 0;
   if (*flag == 0) return MPI_SUCCESS;
-  const auto test = choose(effect_, real::Testall, real::Request_get_status_all, peek_at_all);
-  int result = quirk::kTestallRejectsPersistent && may_block && !program_must_poll()
-                   ? unswallowed(real::Waitall, length_, for_mpi(), statuses)
-                   : unswallowed(test, length_, for_mpi(), flag, statuses);
+  int result = MPI_SUCCESS;
+  if (!may_block) {
+    const auto test = choose(effect_, real::Testall, real::Request_get_status_all, peek_at_all);
+    result = unswallowed(test, length_, for_mpi(), flag, statuses);
+  } else if (real_completed_ > 0 || program_must_poll()) {
+    result = test_in_order(flag, statuses);
+  } else {
+    result = unswallowed(real::Waitall, length_, for_mpi(), statuses);
+  }
   if (failed_outright(result) || (*flag == 0 && result == MPI_SUCCESS)) return result;
   Errors errors{.result = result, .has_handler_run = result != MPI_SUCCESS};
   for (Active& active : active_) conclude_among(active, statuses, active.index, length_, errors);
   return raise_once(errors);
+}
+
+// A Waitall that polls. Not by Testall, which on MPICH leaves complete requests unfreed after an
+// error. As in MPICH's Waitall, those after the first that fails stay pending.
+int Batch::test_in_order(int* flag, MPI_Status* statuses) {
+  int result = MPI_SUCCESS;
+  for (; real_completed_ < length_ && result == MPI_SUCCESS; ++real_completed_) {
+    MPI_Status* const status =
+        statuses != MPI_STATUSES_IGNORE ? statuses + real_completed_ : statuses;
+    result = unswallowed(real::Testall, 1, for_mpi() + real_completed_, flag, status);
+    if (*flag == 0 && result == MPI_SUCCESS) return result;
+  }
+  for (int i = 0; i < length_ && result != MPI_SUCCESS && statuses != MPI_STATUSES_IGNORE; ++i) {
+    const bool is_pending = i >= real_completed_ && for_mpi()[i] != MPI_REQUEST_NULL;
+    if (i != real_completed_ - 1)
+      statuses[i].MPI_ERROR = is_pending ? MPI_ERR_PENDING : MPI_SUCCESS;
+  }
+  return result;
 }
 
 int Batch::test_some(int* completed, int* indices, MPI_Status* statuses) {

@@ -43,6 +43,7 @@ class Batch : Immovable {
 
   MPI_Request* for_mpi();
   bool have_all_completed(bool is_waiting);
+  int test_in_order(int* flag, MPI_Status* statuses);
   int conclude(Active& active, MPI_Status* status);
   void conclude_among(Active& active, MPI_Status* statuses, int position, int length,
                       Errors& errors);
@@ -57,6 +58,7 @@ class Batch : Immovable {
   std::vector<Active> active_;
   std::vector<Operation*> files_;
   std::size_t completed_ = 0;  // So many of the active ones, from the first on.
+  int real_completed_ = 0;     // The same for the handles that the real MPI gets.
 };
 
 }  // namespace sluice::request
