@@ -148,10 +148,10 @@ def entry(number: int, function: Function) -> Iterator[str]:
             real = f"tracker::leave<{number}>(thread, {real})"
         if function.waits and len(function.params) == REGISTER_ARGUMENTS + 1:
             yield f"    leave_on_stack({function.params[-1].name});"
-        yield f"    const int error = {result}({real});"
+        yield f"    const int returned = {result}({real});"
         if family.recheck:
-            yield f"    if (error != MPI_SUCCESS || !{family.recheck}({arguments}))"
-        yield "    return error;"
+            yield f"    if (returned != MPI_SUCCESS || !{family.recheck}({arguments}))"
+        yield "    return returned;"
         yield "  }"
     yield f"  return engine_{name}({', '.join(filter(None, [names, site]))});"
     yield "}"
