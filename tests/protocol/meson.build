@@ -3,6 +3,7 @@ static_library(
   'protocol',
   'floods.c',
   'flushes.c',
+  'pipelines.c',
   'traps.c',
   c_args: mpis[0]['compile_args'],
   build_by_default: false,

@@ -34,7 +34,7 @@ FAULTS = [
     ("strided-truncation", "openmpi", "the receive never ends"),
     ("truncation", "(mpich|mvapich).*libfabric", "a later Barrier fails"),
     ("truncation", "openmpi.*libfabric", "a truncated Ssend never ends"),
-    ("truncation", r"mpich-3\..* with threads", "a later call may never return"),
+    ("truncation", r"mpich-3\.", "a later call may never return"),
     ("truncation-class", r"mpich-[35]|mvapich|intel", "among many, some fail with MPI_ERR_OTHER"),
     ("unmatched-send-cancel", r"(?!mpich-3\.)", "the Wait after a Cancel waits for the receiver"),
 ]

@@ -3,6 +3,7 @@ executable(
   'layout.cpp',
   'libfabric.cpp',
   'quirks.cpp',
+  'runs.cpp',
   'settings.cpp',
   'tree.cpp',
   'wrapped.cpp',
