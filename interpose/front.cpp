@@ -13,6 +13,7 @@
 
 #include "base/link.hpp"
 #include "bindings.hpp"
+#include "build_facts.hpp"
 #include "find_mpi.hpp"
 #include "lookup.hpp"
 #include "modules.hpp"

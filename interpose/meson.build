@@ -20,7 +20,6 @@ sluice_front = shared_library(
     '-O2',  # The entry points must end in jumps.
     '-fno-exceptions',
     '-fno-semantic-interposition',
-    '-DSLUICE_RANK_VARIABLES="@0@"'.format('","'.join(rank_variables)),
   ],
   include_directories: engine_include,
   link_args: private_link_args,

@@ -19,6 +19,15 @@ call_table_header = custom_target(
   depend_files: table,
 )
 
+configure_file(
+  output: 'build_facts.hpp',
+  configuration: {
+    'SLUICE_VERSION': '"@0@"'.format(meson.project_version()),
+    'SLUICE_SERVES_CUDA': cuda_headers.found().to_string(),
+    'SLUICE_RANK_VARIABLES': '"@0@"'.format('", "'.join(rank_variables)),
+  },
+)
+
 # The files share their headers, so as one unit they build several times faster.
 one_unit = ['unity=on', 'unity_size=200']
 

@@ -25,11 +25,6 @@ libdw = dependency('libdw', required: false)
 executable(
   'sluice-tool',
   tool_sources,
-  cpp_args: [
-    '-DSLUICE_VERSION="@0@"'.format(meson.project_version()),
-    '-DSLUICE_SERVES_CUDA=@0@'.format(cuda_headers.found()),
-    '-DSLUICE_RANK_VARIABLES="@0@"'.format('","'.join(rank_variables)),
-  ],
   include_directories: engine_include,
   link_args: private_link_args,
   link_with: [core, record_readers],

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "build_facts.hpp"
 #include "gpu/api.hpp"
 #include "tool/command.hpp"
 #include "tool/libraries.hpp"

@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 
+#include "build_facts.hpp"
 #include "log/say.hpp"
 #include "tool/launcher.hpp"
 #include "tool/options.hpp"
