@@ -15,6 +15,7 @@ OUTSIDE = {
     "settings_table.hpp": "settings",
     "args.hpp": "mpi",
     "real.hpp": "mpi",
+    "build_facts.hpp": "base",
     "call_table.hpp": "base",
     "find_mpi.hpp": "probe",
 }

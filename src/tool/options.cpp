@@ -60,8 +60,8 @@ int list_options(const Installation& installation, const CommandLine& line) {
                 origin.c_str());
   }
   const std::string user_file = user_file_in(environ);
-  print_line("The site's file: ", installation.site_file(),
-             "\nThe user's file: ", user_file.empty() ? "none" : user_file);
+  print_line("Files: ", installation.site_file(), ", and then ",
+             user_file.empty() ? "none" : user_file);
   print_to(STDERR_FILENO, read.warnings + read.errors);
   return read.errors.empty() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

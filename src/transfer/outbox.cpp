@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "mpi/quirks.hpp"
 #include "transfer/chunk.hpp"
 
 namespace sluice {
@@ -125,15 +126,17 @@ Transfer::Transfer(Outbox& outbox, const Envelope& envelope, const Block& messag
   const Limits& limits = outbox.wire_.limits;
   const int slot = outbox.free_slot();
   const Count length = head_length_for(limits, slot);
+  const bool may_wait_for_match = !quirk::kMrecvForgetsAck;
   if (slot != kNoSlot && length <= std::min(limits.longest_head(), message.size())) {
     descriptor_.head = Head::payload;
     descriptor_.slot = static_cast<std::int8_t>(slot);
-    descriptor_.has_synchronous_head = is_synchronous || message.size() > kLongestEagerMessage;
+    descriptor_.has_synchronous_head =
+        is_synchronous || (may_wait_for_match && message.size() > kLongestEagerMessage);
     head_data_ = slice(message, 0, length);
     describe(envelope, slice(message, length, message.size()));
   } else {
     descriptor_.head = Head::marker;
-    descriptor_.has_synchronous_head = true;
+    descriptor_.has_synchronous_head = is_synchronous || may_wait_for_match;
     marker_ = outbox.marker_for(outbox.next_serial_);
     head_data_ = bytes_at(address_of(marker_.get()), limits.shortest_head());
     describe(envelope, message);
@@ -208,7 +211,8 @@ Task Transfer::report_match(bool waits) {
     co_await Until([polls = 0]() mutable { return ++polls > 2; });
   }
   if (!is_held()) co_return;
-  outbox_.control_.tell(head.done() ? Control::Kind::head_matched : Control::Kind::head_unmatched,
+  const bool is_matched = head.done() && descriptor_.has_synchronous_head;
+  outbox_.control_.tell(is_matched ? Control::Kind::head_matched : Control::Kind::head_unmatched,
                         descriptor_.serial);
 }
 

@@ -41,7 +41,8 @@ def test_results_output_calls_and_callbacks_are_the_same(mpi, both, scenario):
     }
     expected = {"MPI_Allreduce": 3}  # The agreement in Init.
     if (mpi.family, scenario) == ("openmpi", "windows_and_files"):
-        expected["MPI_Irecv"] = 3  # For the notice of a rank that splits a write. None comes.
+        # At each end of the two edges of the file's tree, for a notice that never comes.
+        expected["MPI_Irecv"] = 4
     assert {name: count for name, count in added.items() if count} == expected
 
 
