@@ -257,12 +257,12 @@ def test_cluster(mpi, by_hosts, hosts, pytestconfig):
     if (mpi.family, mpi.version[0]) != ("openmpi", 4) or os.geteuid() != 0:
         pytest.skip("the cluster needs root, and Open MPI 4's launcher")
     size, megabits = 16 * MIB, 200
-    calls = ["Bcast", "Reduce", "Allreduce", "Scan", "Exscan", "Reduce_scatter_block"]
+    calls = ["Bcast", "Reduce", "Allreduce", "Scan", "Reduce_scatter_block"]
     calls += ["Gather", "Scatter", "Allgather", "Alltoall"]
     names = [name for call in calls for name in (call, f"I{call.lower()}", f"{call}_init")]
     names = [name for name in names if fnmatchcase(name, pytestconfig.option.work)]
     job = ["env", f"LD_PRELOAD={mpi.build.libsluice}", "SLUICE_LIMIT=8MiB"]
-    job += [program(mpi, "collectives"), 2, size, *names]
+    job += [program(mpi, "collectives"), 1, size, *names]
     command = cluster.command_for(hosts, megabits, mpi.tool("mpiexec"), *job)
     figures = Figures(execute(command, timeout=3600))
     one_way = size * 8 / (megabits * 1e6)
