@@ -34,8 +34,8 @@ one_unit = ['unity=on', 'unity_size=200']
 # In one unit, GCC takes the lambdas in coroutine frames for a leak of local types from a header.
 engine_args = cxx.get_id() == 'gcc' ? ['-Wno-subobject-linkage'] : []
 
-# Test builds assert the locking rule.
-engine_args += get_option('tests').enabled() ? [] : ['-DNDEBUG']
+# Test builds assert the locking rule. They keep only line numbers, which builds much faster.
+engine_args += get_option('tests').enabled() ? ['-g1'] : ['-DNDEBUG']
 
 # What knows nothing of MPI: built once, and tested without ranks. libunwind and libdw are loaded
 # only when a backtrace is due, so only their headers are needed here.
