@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import GIB, INVALID_COUNT, SEGFAULT, Transport
+from harness.networks import TCP
 from outcomes import assert_fails, assert_verified
 
 pytestmark = pytest.mark.big
@@ -28,19 +29,6 @@ FAILS_ON = {
     "allreduce": {MPICH_3_2: "message sizes do not match"},
     "sendrecv-replace": {MPICH_3_2: SEGFAULT, OPEN_MPI_3_1: INVALID_COUNT},
     "accumulate": {OPEN_MPI_3_1: BAD_FRAGMENT},
-}
-
-# Each MPI reads its own variables and ignores the rest.
-TCP = {
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,tcp",
-    "OMPI_MCA_btl_tcp_if_include": "lo",
-    "MPIR_CVAR_NOLOCAL": "1",
-    "UCX_TLS": "self,tcp",
-    "UCX_NET_DEVICES": "lo",
-    "FI_PROVIDER": "tcp",
-    "FI_TCP_IFACE": "lo",
-    "I_MPI_FABRICS": "ofi",
 }
 
 
