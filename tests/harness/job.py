@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -27,7 +28,7 @@ class Result:
     timed_out: bool
     stdout: str
     stderr: str
-    # The names of the job's processes that had died but were not reaped when time ran out.
+    # If time ran out with only the command itself alive: the names of its unreaped children.
     zombies: list[str] = field(default_factory=list)
     # What the transport saw on all ranks, by call: traffic["MPI_Isend"].largest.
     traffic: dict[str, Calls] = field(default_factory=dict)
@@ -103,6 +104,28 @@ def _family(ancestor: int, processes: Mapping[int, _Process]) -> list[int]:
     return family
 
 
+def _unreaped(pid: int) -> list[str]:
+    """The names of this process's descendants, if all of them are dead."""
+    processes = _processes()
+    descendants = [processes[member] for member in _family(pid, processes)[1:]]
+    are_dead = all(process.is_zombie for process in descendants)
+    return [process.name for process in descendants] if are_dead else []
+
+
+def _wait(process: subprocess.Popen[bytes], timeout: float) -> list[str]:
+    """Gives up early on a command that leaves all its children unreaped, and names those."""
+    deadline = time.monotonic() + timeout
+    zombies: list[str] = []
+    while (left := deadline - time.monotonic()) > 0:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(min(left, 10))
+            return []
+        earlier, zombies = zombies, _unreaped(process.pid)
+        if earlier and zombies:
+            break
+    return zombies
+
+
 def _marked(mark: str) -> list[int]:
     """The processes with this in their environment. An abort can orphan ranks, which then spin."""
     found = []
@@ -138,13 +161,10 @@ def execute(
                 stderr=complainer,
             )
         try:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(timeout)
+            zombies = _wait(process, timeout)
         finally:
             timed_out = process.poll() is None
-            processes = _processes() if timed_out else {}
-            left = _family(process.pid, processes) if timed_out else []
-            zombies = [processes[pid].name for pid in left if processes[pid].is_zombie]
+            left = _family(process.pid, _processes()) if timed_out else []
             left += _marked(f"HARNESS_JOB={folder}") if process.returncode != 0 else []
             for member in left:
                 with contextlib.suppress(ProcessLookupError):

@@ -45,6 +45,9 @@ _EMULATED_SETTINGS = {
 # MPICH's last words before it asks the launcher to end the job.
 _WORLD_ABORTED = re.compile(r"^Abort\(-?\d+\) on node \d+ \(rank \d+ in comm 0\)", re.MULTILINE)
 
+# What Open MPI's launcher says once it has ended a job.
+_JOB_ABORTED = re.compile(r"the job has been aborted|noticed that process rank|MPI_ABORT was invoked")
+
 
 @dataclass(frozen=True)
 class Mpi:
@@ -176,7 +179,10 @@ class Mpi:
 
     def _launcher_hung_on_abort(self, result: Result) -> bool:
         """MPICH 4.0's launcher kills its proxy and then waits for ever, if the clock's second
-        changes while several ranks abort. A hung rank leaves the proxy alive."""
+        changes while several ranks abort. Open MPI 4's may hang after it has killed the ranks. A
+        hung rank would be alive, and keep the proxy alive."""
+        if (self.family, self.version[0]) == ("openmpi", 4):
+            return bool(result.zombies and _JOB_ABORTED.search(result.stderr))
         return (
             (self.family, self.version) == ("mpich", (4, 0))
             and "hydra_pmi_proxy" in result.zombies

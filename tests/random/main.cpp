@@ -24,6 +24,7 @@ constexpr std::array kFeatures{
     "any-source",
     "any-source-truncation",
     "any-tag",
+    "claimed-send-cancel",     // A send is cancelled while a matched probe may hold it.
     "crowds",                  // More than 24 messages in an episode.
     "empty-truncation",        // By a receive with no room at all.
     "errors-in-long-waitall",  // Of more than 64 requests.
@@ -44,6 +45,7 @@ constexpr std::array kFeatures{
     "send-cancel",
     "sendrecv-truncation",
     "strided",
+    "strided-send-cancel",
     "strided-truncation",
     "truncation",
     "truncation-class",       // Without it, a truncation may fail with any class.

@@ -32,8 +32,12 @@ class Drawer {
         draw_stream(kind < 5);
       }
     }
+    if (!rules_.allow("claimed-send-cancel")) drop_matched_probes_of_cancelled_sends();
     for (Operation& operation : episode_.operations) {
       if (operation.is_send || !operation.may_truncate) continue;
+      if (operation.shape.bytes == 0 && !rules_.allow("empty-truncation")) {
+        operation.shape.bytes = operation.shape.leaf;
+      }
       if (!rules_.allow("strided-truncation")) operation.shape.block = 0;
       if (operation.probe >= kMprobe && !rules_.allow("matched-truncation")) {
         operation.probe = kNoProbe;
@@ -52,6 +56,17 @@ class Drawer {
 
   bool chance(int percent, const char* feature) {
     return dice_.percent(percent) && rules_.allow(feature);
+  }
+
+  void drop_matched_probes_of_cancelled_sends() {
+    const auto is_cancelled = [&](int send) { return episode_.operations[send].cancels > 0; };
+    for (const Stream& stream : episode_.streams) {
+      if (std::ranges::none_of(stream.sends, is_cancelled)) continue;
+      for (const int id : stream.receives) {
+        Operation& receive = episode_.operations[id];
+        if (receive.probe >= kMprobe) receive.probe = kNoProbe;
+      }
+    }
   }
 
   [[nodiscard]] int whole(int bytes) const { return std::max(0, bytes) / leaf_ * leaf_; }
@@ -79,8 +94,7 @@ class Drawer {
     if (truncates && length > 0) {
       const int room = dice_.among({dice_.below(17), dice_.below(rules_.limit), near_limit(),
                                     near_limit(), dice_.below(length), length - 1});
-      const int bytes = whole(room < length ? room : dice_.below(length));
-      return bytes > 0 || rules_.allow("empty-truncation") ? bytes : leaf_;
+      return whole(room < length ? room : dice_.below(length));
     }
     return whole(dice_.among({length, length, length + dice_.below(kNearLimit),
                               std::max(length, near_limit()), length + 3 * rules_.limit}));
@@ -109,6 +123,7 @@ class Drawer {
     if (chance(8, "send-cancel") && send.mode <= kSynchronous) {
       send.form = send.form == kBlocking ? kNonblocking : send.form;
       send.cancels = dice_.among({1, 1, 2, 63, 64, 65});
+      if (send.mode == kStandard && !rules_.allow("strided-send-cancel")) send.shape.block = 0;
     }
     return send;
   }
