@@ -110,7 +110,9 @@ subdir('tool')
 engine_sources = [call_table_header, settings_header] + files(
   'base/recycling.cpp',
   'collective/broadcast.cpp',
+  'collective/exchange_merged.cpp',
   'collective/move_directly.cpp',
+  'collective/move_merged.cpp',
   'collective/move_round_ring.cpp',
   'collective/movement.cpp',
   'collective/mover.cpp',

@@ -25,6 +25,8 @@ constexpr Count sum_or_huge(Count left, Count right) {
   return (left | right) < 0 || __builtin_add_overflow(left, right, &sum) ? kHuge : sum;
 }
 
+constexpr Count divide_up(Count total, Count part) { return (total + part - 1) / part; }
+
 // For the counts of a forwarded call. Those that describe data fit by then; the others, such as
 // a receive count away from the root, may hold anything.
 template <class Integer>

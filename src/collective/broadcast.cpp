@@ -1,6 +1,5 @@
-// A blocking broadcast within one group of few ranks is the MPI's own, a chunk at a time. The other
-// forms cannot make further calls on the communicator, and go down two trees, as long strided data
-// does. So do those among many ranks, where each of the MPI's calls would take long to get round.
+// A blocking broadcast is the MPI's own, a chunk at a time, where can_go_in_chunks() says so. The
+// others go down two trees, as long strided data does.
 #include "collective/calls.hpp"
 #include "collective/pipeline.hpp"
 #include "log/say.hpp"
@@ -19,13 +18,8 @@ class Broadcast final : public Schedule {
   }
 
   Task transfer() override {
-    const Window window = Window::for_trees(data_.size(), shape().ranks());
-    const Count length = window.run_bytes;
-    std::deque<Task> running;
-    const auto step = [&](Count run) {
-      return pass_down(slice(data_, run * length, std::min((run + 1) * length, data_.size())), run);
-    };
-    co_await in_window(running, (data_.size() + length - 1) / length, window.runs, step);
+    return in_runs(data_, shape().ranks(),
+                   [this](Block part, Count run) { return pass_down(std::move(part), run); });
   }
 
   Task pass_down(Block data, Count run) {

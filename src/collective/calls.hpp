@@ -67,6 +67,8 @@ inline Partners ranks_for(const Shape& shape, int root, const void* root_buffer)
 template <class Args>
 int gather(Call<Args> call) {
   return move_pieces(call, [&](Movement& movement, const Shape& shape) {
+    movement.pattern = Movement::Pattern::gather;
+    movement.root = call.root;
     sends_same(movement, call, root_for(shape, call.root, call.sendbuf));
     receives_each(movement, call, ranks_for(shape, call.root, call.recvbuf));
   });
@@ -75,6 +77,8 @@ int gather(Call<Args> call) {
 template <class Args>
 int scatter(Call<Args> call) {
   return move_pieces(call, [&](Movement& movement, const Shape& shape) {
+    movement.pattern = Movement::Pattern::scatter;
+    movement.root = call.root;
     sends_each(movement, call, ranks_for(shape, call.root, call.sendbuf));
     movement.in.same(call.recvbuf, call.recvcount, call.recvtype,
                      root_for(shape, call.root, call.recvbuf));

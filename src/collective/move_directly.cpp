@@ -3,27 +3,19 @@
 // neighbour collectives.
 //
 // Cost: one transfer of n bytes for each partner, and no copy.
-#include <deque>
-
 #include "collective/mover.hpp"
+#include "collective/runs.hpp"
 
 namespace sluice::collective {
 namespace {
 
-using Step = Task (Route::*)(int, Block, int) const;
-
 Task move_each(const Mover& mover, Pieces pieces, Step step) {
-  constexpr std::size_t kPartnersAtOnce = 8;
-  std::deque<Task> window;
-  for (const Piece* piece : pieces) {
-    if (window.size() == kPartnersAtOnce) {
-      co_await window.front();
-      window.pop_front();
-    }
-    window.push_back(
-        (mover.route.*step)(mover.partner_of(*piece), piece->data, piece->partner.edge));
-  }
-  for (const Task& task : window) co_await task;
+  std::deque<Task> running;
+  const auto move = [&](Count index) {
+    const Piece& piece = *pieces[index];
+    return (mover.route.*step)(mover.partner_of(piece), piece.data, piece.partner.edge);
+  };
+  co_await in_window(running, std::ssize(pieces), kPartnersAtOnce, move);
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ void Movement::extract_large_pieces() {
 Count Movement::smallest_large_piece() const {
   if (call.support == Support::none) return 1;
   if (pattern == Pattern::neighbors) return limit_;
-  if (pattern != Pattern::ring) return (limit_ + shape().ranks() - 1) / shape().ranks();
+  if (pattern != Pattern::ring) return divide_up(limit_, shape().ranks());
   Count total = 0;
   for (const Piece& piece : in.pieces) total += piece.bytes;
   return total >= limit_ ? 1 : kHuge;
@@ -73,13 +73,46 @@ void Movement::real_call_completed(const MPI_Status& /*status*/) { in.drain_boun
 Task Movement::transfer() {
   outcome_ = refusal_;
   const Mover mover(*communicator_, route_);
-  if (pattern == Pattern::ring) {
+  if (merges_pieces()) {
+    co_await move_merged(mover);
+  } else if (pattern == Pattern::ring) {
     co_await move_round_ring(mover, out.pieces, in.pieces);
   } else if (pattern == Pattern::swap) {
     co_await swap_pairwise(mover, moved_pieces(in));
   } else {
     co_await move_directly(mover, moved_pieces(out), moved_pieces(in));
   }
+}
+
+// Among many ranks, a short piece would cost more in latency than in bandwidth. Pieces can be merged
+// only if every rank knows their lengths. An all-to-all then passes each on several times.
+bool Movement::merges_pieces() const {
+  constexpr int kMostRanksUnmerged = 16;
+  if (shape().is_inter || shape().size <= kMostRanksUnmerged || pattern == Pattern::neighbors) {
+    return false;
+  }
+  if (pattern != Pattern::ring && !(in.is_regular() && out.is_regular())) return false;
+  const bool is_all_to_all = pattern == Pattern::direct || pattern == Pattern::swap;
+  const Count longest = is_all_to_all ? 256 : 16 * kKiB;
+  const Side& longer = in.pieces.size() >= out.pieces.size() ? in : out;
+  return std::ranges::all_of(longer.pieces, [&](const Piece& piece) {
+    return piece.bytes == 0 || (piece.is_large && piece.bytes <= longest);
+  });
+}
+
+Task Movement::move_merged(const Mover& mover) {
+  if (pattern == Pattern::scatter) {
+    co_await scatter_merged(mover, root, in.pieces, out.pieces);
+  } else if (pattern == Pattern::gather || pattern == Pattern::ring) {
+    co_await gather_merged(mover, root, out.pieces, in.pieces);
+  } else {
+    co_await exchange_merged(mover, (is_in_place ? in : out).pieces, in.pieces);
+  }
+  if (pattern != Pattern::ring) co_return;
+  const auto pass_down = [this](Block part, Count run) {
+    return spread(std::move(part), links_below(root, shape().size, shape().rank, run), run);
+  };
+  co_await in_runs(data_of(in.pieces, 0, shape().size), shape().size, pass_down);
 }
 
 Pieces Movement::moved_pieces(const Side& side) const {

@@ -12,6 +12,8 @@ class Movement final : public Schedule {
  public:
   enum class Pattern {
     direct,     // Each large piece goes to its partner.
+    gather,     // The same, to `root`.
+    scatter,    // The same, from `root`.
     neighbors,  // The same, where the MPI would merge no pieces.
     swap,       // An all-to-all in place: `in` is also what is sent.
     ring,       // An allgather in one group: every piece is passed round, if their total is large.
@@ -34,6 +36,7 @@ class Movement final : public Schedule {
   Side out{repair_, Access::read};
   Side in{repair_, Access::write};
   Pattern pattern = Pattern::direct;
+  int root = 0;
   bool is_in_place = false;
 
  private:
@@ -44,6 +47,8 @@ class Movement final : public Schedule {
   void prepare() override;
   void real_call_completed(const MPI_Status& status) override;
   Task transfer() override;
+  [[nodiscard]] bool merges_pieces() const;
+  Task move_merged(const Mover& mover);
 
   [[nodiscard]] Pieces moved_pieces(const Side& side) const;
 

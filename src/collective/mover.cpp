@@ -27,4 +27,15 @@ bool Mover::copy_own_piece(const Piece& from, const Piece& to) const {
   return true;
 }
 
+Block data_of(const std::vector<Piece>& pieces, Count first, Count count, int step) {
+  const Count size = std::ssize(pieces);
+  std::vector<Block> blocks;
+  for (Count i = 0; i < count; ++i) {
+    const Piece& piece = pieces[(size + first + i * step) % size];
+    // A refused piece keeps its length. The route has failed, and touches no data.
+    blocks.push_back(piece.data.count != 0 ? piece.data : bytes_at(0, piece.bytes));
+  }
+  return sequence(std::move(blocks));
+}
+
 }  // namespace sluice::collective

@@ -13,7 +13,10 @@ namespace sluice::collective {
 // The unit of pipelining, which the route cuts further if the limit is lower.
 inline constexpr Count kSegment = 8 * kMiB;
 
+inline constexpr int kPartnersAtOnce = 8;
+
 using Pieces = std::vector<const Piece*>;
+using Step = Task (Route::*)(int peer, Block data, int tag) const;
 
 struct Mover {
   Mover(Communicator& its_communicator, const Route& its_route)
@@ -45,5 +48,17 @@ Task move_directly(const Mover& mover, Pieces sent, Pieces received);
 Task swap_pairwise(const Mover& mover, Pieces pieces);
 Task move_round_ring(const Mover& mover, const std::vector<Piece>& own,
                      const std::vector<Piece>& all);
+
+// These merge short pieces, within one group. `own` is empty if that piece is in place, and `all` on
+// the ranks that have no buffer for the others' pieces.
+Task gather_merged(const Mover& mover, int root, const std::vector<Piece>& own,
+                   const std::vector<Piece>& all);
+Task scatter_merged(const Mover& mover, int root, const std::vector<Piece>& own,
+                    const std::vector<Piece>& all);
+Task exchange_merged(const Mover& mover, const std::vector<Piece>& sent,
+                     const std::vector<Piece>& received);
+
+// The data of `count` pieces, going round from `first` by steps of 1 or -1.
+Block data_of(const std::vector<Piece>& pieces, Count first, Count count, int step = 1);
 
 }  // namespace sluice::collective

@@ -11,8 +11,12 @@
 
 namespace sluice::collective {
 
+// Only a blocking call can make further calls on the communicator. Each has to end before the next
+// starts, which idles the links of a network. But the MPI may use shared memory or a GPU better.
 inline bool can_go_in_chunks(const CallInfo& call, const Communicator& comm) {
-  return call.form == Form::blocking && !comm.shape.is_inter && comm.shape.size <= kMostRanksInRing;
+  const Channel& channel = *comm.channel;
+  const int most_ranks = channel.spans_hosts && !channel.may_have_gpus ? 2 : kMostRanksInRing;
+  return call.form == Form::blocking && !comm.shape.is_inter && comm.shape.size <= most_ranks;
 }
 
 // Ranks do not know each other's kinds of memory, so they ask when that would change the chunk.

@@ -3,11 +3,6 @@
 #include "gpu/foreign.hpp"
 
 namespace sluice::collective {
-namespace {
-
-Count divide_up(Count total, Count part) { return (total + part - 1) / part; }
-
-}  // namespace
 
 Reduction::Reduction(const CallInfo& its_call, Context context, Operands operands, Goal goal,
                      int root)

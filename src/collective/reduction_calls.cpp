@@ -1,4 +1,4 @@
-// A blocking reduction within one group of few ranks is the MPI's own, a chunk at a time. A
+// A blocking reduction is the MPI's own, a chunk at a time, where can_go_in_chunks() says so. A
 // reduce-scatter is not: a chunk of it would have to be gathered from all the shares.
 #include <numeric>
 

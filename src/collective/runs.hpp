@@ -4,9 +4,8 @@
 //
 //   two trees   n + 2 s log2 p     Even runs take one binary tree and odd runs another, whose inner
 //                                  nodes are the first one's leaves. Both keep the ranks' order.
-//   a ring      n (p - 1) / p      Each run takes a chain that ends at another rank. It takes p
-//   steps
-//                                  to fill, so it is for few ranks, and ops that commute.
+//   a ring      n (p - 1) / p      Each run takes a chain that ends at another rank. It fills in p
+//                                  steps, so it is for few ranks, and ops that commute.
 #pragma once
 
 #include <algorithm>
@@ -15,11 +14,12 @@
 #include <optional>
 
 #include "base/count.hpp"
+#include "datatype/layout.hpp"
 #include "progress/task.hpp"
 
 namespace sluice::collective {
 
-// Up to here a ring is better than two trees, and the MPI's own collective in chunks is as good.
+// Up to here a ring is better than two trees, and each call of the MPI's own ends soon.
 inline constexpr int kMostRanksInRing = 64;
 
 // One rank's neighbours in the tree of one run. In order, its subtree is left, itself, right.
@@ -128,6 +128,17 @@ Task in_window(std::deque<Task>& running, Count count, Count width, auto step) {
     running.push_back(step(index));
   }
   for (const Task& task : running) co_await task;
+}
+
+// Runs step(part, run) for each run of data that goes down two trees.
+Task in_runs(Block data, int ranks, auto step) {
+  const Window window = Window::for_trees(data.size(), ranks);
+  const Count length = window.run_bytes;
+  std::deque<Task> running;
+  const auto step_on_part = [&](Count run) {
+    return step(slice(data, run * length, std::min((run + 1) * length, data.size())), run);
+  };
+  co_await in_window(running, divide_up(data.size(), length), window.runs, step_on_part);
 }
 
 }  // namespace sluice::collective

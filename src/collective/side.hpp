@@ -57,6 +57,9 @@ class Side {
 
   [[nodiscard]] bool has_small_pieces() const;
 
+  // Whether the call gives one count for all pieces.
+  [[nodiscard]] bool is_regular() const { return count_ != nullptr; }
+
   std::vector<Piece> pieces;
   Count staged_bytes = 0;  // By way of the compact copy.
 

@@ -50,7 +50,7 @@ void BasicSizes::set_fast_bound(Count bytes) {
   table_.bound = bytes;
   for (std::size_t slot = 0; slot < table_.sizes.size(); ++slot) {
     if (const Count size = table_.sizes[slot]; size > 0)
-      table_.least_large_counts[slot] = (bytes + size - 1) / size;
+      table_.least_large_counts[slot] = divide_up(bytes, size);
   }
 }
 

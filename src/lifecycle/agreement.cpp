@@ -39,6 +39,8 @@ struct Terms {
   Count first_rank_that_unwraps;
   Count host;
   Count negated_host;
+
+  [[nodiscard]] bool spans_hosts() const { return host != -negated_host; }
 };
 
 // The standard promises 32767. Only the world is sure to tell more.
@@ -73,7 +75,7 @@ Terms agree(MPI_Comm comm, int rank, Lifetime lifetime, bool is_world) {
   check(real::Allreduce(MPI_IN_PLACE, &terms, sizeof terms / sizeof(Count), MPI_INT64_T, MPI_MIN,
                         comm));
   if (is_world) set_job(terms.id, Shape::of(comm).size);
-  if (terms.host != -terms.negated_host) gpu::note_several_hosts();
+  if (terms.spans_hosts()) gpu::note_several_hosts();
   if (is_first) gpu::warn_of_idle_settings();
   if (terms.first_rank_with_warnings == rank) say(own.warnings);
   if (terms.first_rank_with_errors == rank) say(own.errors);
@@ -115,7 +117,7 @@ std::shared_ptr<Channel> open_channel(MPI_Comm comm, Lifetime lifetime, bool is_
       comm, lifetime,
       Channel::Terms{static_cast<Key>(terms.id), limits, narrow(terms.highest_tag),
                      terms.first_rank_near_gpu != kHuge, terms.first_rank_with_threads != kHuge,
-                     terms.first_rank_that_unwraps != kHuge},
+                     terms.first_rank_that_unwraps != kHuge, terms.spans_hosts()},
       Channel::Handlers{rma::Window::hear, file::hear_of_writes, file::PointerGuard::hear});
   add_channel(channel, terms.limits, is_world);
   if (limits.pace != kHuge) start_pacing(limits.pace);

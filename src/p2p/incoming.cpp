@@ -81,17 +81,8 @@ Task Incoming::complete(MPI_Status& status) {
     status.MPI_SOURCE = offer->descriptor.envelope.source;
     status.MPI_TAG = offer->descriptor.envelope.tag;
   } else if (limits.is_head(head)) {
-    Inbox& inbox = inbox_for(communicator_, status);
-    if (const int slot = slot_of_head(limits, head); slot != kNoSlot) {
-      offer = inbox.offer_in(slot);
-    } else {
-      std::uint64_t serial = 0;
-      co_await gpu::copying(slice(head_room_, 0, sizeof serial), bytes_of_object(serial));
-      offer = inbox.offer_marked(serial);
-      head = 0;
-    }
-    co_await offer->describe();
-    offer->claim();
+    co_await inbox_for(communicator_, status).claim(head, head_room_, offer);
+    head = payload_in_head(limits, offer->descriptor);
   }
   listener.reset();
   // A failed copy must not leave the sender waiting.

@@ -100,20 +100,16 @@ class Match : Immovable {
 
  private:
   Task claim_offer(MPI_Message* message) {
-    Inbox& inbox = inbox_for(*communicator_, status_);
     const Count length = bytes_in(status_);
-    if (const int slot = slot_of_head(communicator_->limits(), length); slot != kNoSlot) {
-      offer_ = inbox.offer_in(slot);
-    } else {
-      const Scratch marker(length);
+    Scratch marker;
+    if (slot_of_head(communicator_->limits(), length) == kNoSlot) {
+      marker = Scratch(length);
       Pending receive;
       pass_on(receive.start(real::Imrecv, marker.data(), narrow(length), MPI_BYTE, message));
       co_await receive.completion();
       pass_on(receive.error());
-      offer_ = inbox.offer_marked(*static_cast<const std::uint64_t*>(marker.data()));
     }
-    co_await offer_->describe();
-    offer_->claim();
+    co_await inbox_for(*communicator_, status_).claim(length, marker.block(), offer_);
     listener_.reset();
   }
 

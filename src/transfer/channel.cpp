@@ -21,6 +21,7 @@ Channel::Channel(MPI_Comm private_comm, Lifetime its_lifetime, const Terms& term
       may_have_gpus(terms.may_have_gpus),
       has_threads(terms.has_threads),
       may_unwrap(terms.may_unwrap),
+      spans_hosts(terms.spans_hosts),
       highest_tag(terms.highest_tag),
       handlers_(handlers) {
   check(real::Comm_set_errhandler(comm, MPI_ERRORS_RETURN));

@@ -25,6 +25,7 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
     bool may_have_gpus = false;
     bool has_threads = false;  // Whether any rank may make MPI calls from several at once.
     bool may_unwrap = false;   // Whether any has SLUICE_UNWRAP=all.
+    bool spans_hosts = false;
   };
 
   // For the notices that higher layers exchange.
@@ -67,6 +68,7 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   const bool may_have_gpus;
   const bool has_threads;
   const bool may_unwrap;
+  const bool spans_hosts;
   const int highest_tag;
   int rank = 0;
   int size = 0;

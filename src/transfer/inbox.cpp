@@ -108,6 +108,18 @@ std::shared_ptr<Offer> Inbox::offer_marked(std::uint64_t serial) {
   return offer;
 }
 
+Task Inbox::claim(Count length, Block head, std::shared_ptr<Offer>& offer) {
+  if (const int slot = slot_of_head(wire_.limits, length); slot != kNoSlot) {
+    offer = offer_in(slot);
+  } else {
+    std::uint64_t serial = 0;
+    co_await gpu::copying(slice(head, 0, sizeof serial), bytes_of_object(serial));
+    offer = offer_marked(serial);
+  }
+  co_await offer->describe();
+  offer->claim();
+}
+
 std::shared_ptr<Offer> Inbox::next_offer(const Envelope& envelope) {
   return pair_in_turn(envelope, false);
 }

@@ -76,9 +76,11 @@ class Inbox : Immovable {
 
   void hear(const Control& control);
 
-  // The offers that heads name. Their descriptors may be yet to come.
+  // The offer that a head with payload names. Its descriptor may be yet to come.
   std::shared_ptr<Offer> offer_in(int slot);
-  std::shared_ptr<Offer> offer_marked(std::uint64_t serial);
+
+  // Claims the offer that a head of this length names. Only a marker is read from `head`.
+  Task claim(Count length, Block head, std::shared_ptr<Offer>& offer);
 
   // The next with this envelope and no head, for good.
   std::shared_ptr<Offer> next_offer(const Envelope& envelope);
@@ -105,6 +107,7 @@ class Inbox : Immovable {
     int waiting = 0;
   };
 
+  std::shared_ptr<Offer> offer_marked(std::uint64_t serial);
   void file(const Descriptor& descriptor);
   std::shared_ptr<Offer> pair_in_turn(const Envelope& envelope, bool has_descriptor);
   void remove(const Offer& offer);

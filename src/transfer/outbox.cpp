@@ -36,7 +36,7 @@ int Outbox::free_slot() const {
 }
 
 bool Outbox::try_to_push(const Descriptor& descriptor) {
-  const Load load{(descriptor.bytes + descriptor.chunk - 1) / descriptor.chunk, descriptor.bytes};
+  const Load load{divide_up(descriptor.bytes, descriptor.chunk), descriptor.bytes};
   const Load total{unasked_.chunks + load.chunks, unasked_.bytes + load.bytes};
   if (descriptor.slot == kNoSlot || !control_.has_credit() || total.chunks > kMostUnaskedChunks ||
       total.bytes > kMostUnaskedBytes) {

@@ -1,5 +1,7 @@
 #include "transfer/route.hpp"
 
+#include "gpu/copy.hpp"
+
 namespace sluice {
 
 Failure truncation(Count bytes, Count room) {
@@ -27,6 +29,23 @@ Task Route::receive_and_count(int peer, Block room, int tag, Count* bytes) const
   }
   if (bytes != nullptr) *bytes = std::min(descriptor.bytes, room.size());
   co_await offer->receive(std::move(room));
+}
+
+void Route::expect_length(Count bytes, Count room) const {
+  if (outcome_.error != MPI_SUCCESS || bytes == room) return;
+  outcome_ = {MPI_ERR_TRUNCATE, text(bytes, " bytes came where ", room, " were due. Give a piece ",
+                                     "the same length where it is sent and where it is received.")};
+}
+
+Task Route::receive_exactly(int peer, Block room, int tag) const {
+  Count bytes = 0;
+  co_await receive_and_count(peer, room, tag, &bytes);
+  expect_length(bytes, room.size());
+}
+
+Task Route::copy_exactly(Block data, Block room) const {
+  expect_length(data.size(), room.size());
+  if (outcome_.error == MPI_SUCCESS && data.size() > 0) co_await gpu::copying(data, room);
 }
 
 Task Route::exchange(int dest, Block data, int source, Block room) const {

@@ -21,10 +21,16 @@ class Route {
   }
   Task receive_and_count(int peer, Block room, int tag, Count* bytes) const;
 
+  // For pieces that are merged, where a short one would shift the others: another length fails.
+  Task receive_exactly(int peer, Block room, int tag = 0) const;
+  Task copy_exactly(Block data, Block room) const;
+
   // Both at once, so that two ranks can swap, and a rank can send to itself.
   Task exchange(int dest, Block data, int source, Block room) const;
 
  private:
+  void expect_length(Count bytes, Count room) const;
+
   Channel& channel_;
   Key context_;
   Failure& outcome_;

@@ -54,9 +54,10 @@ int main(int argc, char** argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   count = (int)(atol(argv[2]) / sizeof(double));
   piece = count / ranks;
-  in = doubles(count);
-  out = doubles(count);
-  bare.Alltoall(out, 512, MPI_DOUBLE, in, 512, MPI_DOUBLE, MPI_COMM_WORLD);  // To connect.
+  enum { kGreeting = 512 };  // What every two ranks exchange first, to connect.
+  in = doubles(count + (size_t)kGreeting * ranks);
+  out = doubles(count + (size_t)kGreeting * ranks);
+  bare.Alltoall(out, kGreeting, MPI_DOUBLE, in, kGreeting, MPI_DOUBLE, MPI_COMM_WORLD);
   for (int i = 3; i < argc; ++i) {
     name = argv[i];
     compare(name, collective, collective, atoi(argv[1]));

@@ -9,7 +9,8 @@ from statistics import median, quantiles
 
 import cluster
 import pytest
-from harness import KIB, MIB, Transport, execute
+from harness import KIB, MIB, execute
+from harness.networks import settings_for
 from plot import Curve, draw, draw_hosts, draw_ratios
 
 HERE = Path(__file__).parent
@@ -148,18 +149,6 @@ def test_chunks(mpi):
     table(mpi, "a Send at a limit of 32 KiB", ["ms", "MiB added"], rows)
 
 
-def network(mpi, name):
-    if name == "shared memory":
-        return {}
-    if mpi.family == "openmpi":
-        return {
-            "OMPI_MCA_pml": "ob1",
-            "OMPI_MCA_btl": "self,tcp",
-            "OMPI_MCA_btl_tcp_if_include": "lo",
-        }
-    return {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "self,tcp", "UCX_NET_DEVICES": "lo"}
-
-
 def split(mpi, piece, *works, turns=21, **settings):
     """For each work, Sluice's time over the rival's, and its own in seconds."""
     figures = Figures(run(mpi, program(mpi, "split"), turns, piece, *works, **settings))
@@ -172,8 +161,8 @@ def split(mpi, piece, *works, turns=21, **settings):
     ]
 
 
-@pytest.mark.parametrize("transport", ["shared memory", "TCP"], ids=["shm", "tcp"])
-def test_split_messages(mpi, build, transport):
+@pytest.mark.parametrize("network", ["memory", "tcp"])
+def test_split_messages(mpi, build, network):
     on_host = {"also": build.target("tests/gpu/driver/libcuda.so.1"), "SLUICE_GPU_LIMIT": "32KiB"}
     cases = {
         "64 KiB round trip": (32 * KIB, "round_trip:65536", {"SLUICE_LIMIT": "32KiB"}),
@@ -187,9 +176,9 @@ def test_split_messages(mpi, build, transport):
     }
     rows = {}
     for name, (piece, work, settings) in cases.items():
-        [(ratio, seconds)] = split(mpi, piece, work, **settings, **network(mpi, transport))
+        [(ratio, seconds)] = split(mpi, piece, work, **settings, **settings_for(mpi, network))
         rows[name] = [ratio, seconds * 1e6]
-    table(mpi, f"over {transport}", ["time / cut by hand, or bare", "microseconds"], rows)
+    table(mpi, f"over {network}", ["time / cut by hand, or bare", "microseconds"], rows)
 
 
 def test_growth(mpi):
@@ -227,23 +216,6 @@ def test_sizes(mpi, ratios):
     table(mpi, "a round trip at a limit of 32 KiB", ["time / cut by hand"], rows)
 
 
-@pytest.mark.parametrize("ranks", [8, 32])
-def test_ranks(mpi, ranks):
-    result = mpi.run(
-        program(mpi, "ranks"), ranks, limit="64KiB", transport=Transport(), timeout=600
-    )
-    figures = Figures(result)
-    rows = {
-        work: [
-            *figures.values[work, "Sluice", "calls"],
-            figures.memory(work),
-            figures.memory(work, "bare"),
-        ]
-        for work in figures.works
-    }
-    table(mpi, f"the busiest of {ranks} ranks", ["calls", "MiB added", "bare MiB added"], rows)
-
-
 @pytest.fixture(scope="session")
 def by_hosts(build):
     by_hosts = defaultdict(dict)
@@ -252,20 +224,27 @@ def by_hosts(build):
         draw_hosts(by_hosts, build.folder / "hosts.svg")
 
 
-@pytest.mark.parametrize("hosts", [8, 13, 32])
-def test_cluster(mpi, by_hosts, hosts, pytestconfig):
+MEGABITS = 200
+
+
+def on_cluster(mpi, hosts, names, *, size, limit, turns):
     if (mpi.family, mpi.version[0]) != ("openmpi", 4) or os.geteuid() != 0:
         pytest.skip("the cluster needs root, and Open MPI 4's launcher")
-    size, megabits = 16 * MIB, 200
-    calls = ["Bcast", "Reduce", "Allreduce", "Scan", "Reduce_scatter_block"]
+    job = ["env", f"LD_PRELOAD={mpi.build.libsluice}", f"SLUICE_LIMIT={limit}"]
+    job += [program(mpi, "collectives"), turns, size, *names]
+    command = cluster.command_for(hosts, MEGABITS, mpi.tool("mpiexec"), *job)
+    return Figures(execute(command, timeout=3600))
+
+
+@pytest.mark.parametrize("hosts", [8, 13, 32])
+def test_cluster(mpi, by_hosts, hosts, pytestconfig):
+    calls = ["Bcast", "Reduce", "Allreduce", "Scan", "Exscan", "Reduce_scatter_block"]
     calls += ["Gather", "Scatter", "Allgather", "Alltoall"]
     names = [name for call in calls for name in (call, f"I{call.lower()}", f"{call}_init")]
     names = [name for name in names if fnmatchcase(name, pytestconfig.option.work)]
-    job = ["env", f"LD_PRELOAD={mpi.build.libsluice}", "SLUICE_LIMIT=8MiB"]
-    job += [program(mpi, "collectives"), 1, size, *names]
-    command = cluster.command_for(hosts, megabits, mpi.tool("mpiexec"), *job)
-    figures = Figures(execute(command, timeout=3600))
-    one_way = size * 8 / (megabits * 1e6)
+    size = 16 * MIB
+    figures = on_cluster(mpi, hosts, names, size=size, limit=size // 2, turns=1)
+    one_way = size * 8 / (MEGABITS * 1e6)
     rows = {}
     for name in names:
         own, bare = (min(figures.times(name, side)) for side in ("Sluice", "bare"))
@@ -274,13 +253,22 @@ def test_cluster(mpi, by_hosts, hosts, pytestconfig):
     table(mpi, f"{hosts} hosts", ["time / bare", "time / (n / bandwidth)", "MiB added"], rows)
 
 
+@pytest.mark.parametrize("piece", [128, 8 * KIB])
+def test_short_pieces(mpi, piece):
+    hosts = 32
+    names = ["Gather", "Scatter", "Allgather", "Alltoall"]
+    figures = on_cluster(mpi, hosts, names, size=hosts * piece, limit=hosts * piece, turns=41)
+    rows = {name: [1 / figures.speed(name), 1e3 * median(figures.times(name))] for name in names}
+    table(mpi, f"pieces of {piece} bytes on {hosts} hosts", ["time / bare", "ms"], rows)
+
+
 def test_pacing(mpi):
     """The period is fixed for a job, and the bare side of each job goes round it."""
     rows = {}
-    for transport in ("shared memory", "TCP"):
-        settings = network(mpi, transport)
+    for network in ("memory", "tcp"):
+        settings = settings_for(mpi, network)
         [(off, _)], [(on, _)] = (
             split(mpi, 0, "one_way:8:5000", **settings, SLUICE_PACE=pace) for pace in ("off", "on")
         )
-        rows[transport] = [off, on, on / off]
+        rows[network] = [off, on, on / off]
     table(mpi, "sends of 8 bytes, time / bare time", ["unpaced", "paced", "paced / unpaced"], rows)

@@ -8,7 +8,6 @@ foreach abi, compile_args : abi_compile_args
     'files.c',
     'instructions.c',
     'latency.c',
-    'ranks.c',
     'split.c',
     c_args: compile_args + '-D_GNU_SOURCE',
     build_by_default: false,

@@ -74,8 +74,7 @@ def test_a_window_in_managed_memory_works_under_locks(gpu, sluice):
 
 
 def test_between_hosts_a_window_in_managed_memory_is_mirrored(gpu, build, unaware):
-    own_host = build.compile(Path(__file__).with_name("own_host.c"), flags=["-shared"])
-    apart = replace(gpu, preload=(own_host,))
+    apart = replace(gpu, preload=(build.target("tests/harness/libown_host.so"),))
     result = apart.run("[mirrors],[passive]", memory="managed").check()
     assert re.search("(?s)MPI_Put.*stale.*SLUICE_GPU=direct", result.stderr)
     apart.passes("[locks]", memory="managed", env={"SLUICE_GPU": "direct"})

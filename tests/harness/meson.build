@@ -1,4 +1,6 @@
-shared_module('yield', 'yield.c', dependencies: dependency('dl'), override_options: ['b_sanitize=none'])
+foreach name : ['own_host', 'yield']
+  shared_module(name, name + '.c', dependencies: dependency('dl'), override_options: ['b_sanitize=none'])
+endforeach
 
 catch_main = static_library(
   'catch_main',

@@ -4,6 +4,7 @@ static_library(
   'floods.c',
   'flushes.c',
   'pipelines.c',
+  'short_pieces.c',
   'traps.c',
   c_args: mpis[0]['compile_args'],
   build_by_default: false,

@@ -1,4 +1,4 @@
-"""Sluice's own broadcasts and reductions, with vectors of far more runs than their windows hold."""
+"""Sluice's own collectives, with more runs than their windows hold, or with many ranks."""
 
 from pathlib import Path
 
@@ -8,9 +8,10 @@ from harness import KIB, Transport
 LIMIT = 64 * KIB
 
 
-def run(mpi, scenario, ranks):
+def run(mpi, scenario, ranks, **options):
     program = mpi.compile(Path(__file__).with_name("pipelines.c"))
-    result = mpi.run([program, scenario], ranks, limit=LIMIT, transport=Transport(LIMIT)).check()
+    options |= {"limit": LIMIT, "transport": Transport(LIMIT)}
+    result = mpi.run([program, scenario], ranks, **options).check()
     assert (result.stdout, result.sluice_lines) == ("finished\n", [])
     return result
 
@@ -23,3 +24,15 @@ def test_every_goal_gives_the_exact_result_in_order(mpi, ranks):
 @pytest.mark.variant
 def test_among_many_ranks_a_blocking_reduction_leaves_the_mpis_own(mpi):
     assert run(mpi, "blocking_calls", 65).traffic["MPI_Allreduce"].largest < KIB
+
+
+def test_a_blocking_reduction_is_the_mpis_own_on_one_host_alone(mpi, build):
+    apart = {"before": [build.target("tests/harness/libown_host.so")], "env": {"SLUICE_GPU": "off"}}
+    assert run(mpi, "blocking_calls", 3).traffic["MPI_Allreduce"].largest > LIMIT // 2
+    assert run(mpi, "blocking_calls", 3, **apart).traffic["MPI_Allreduce"].largest < KIB
+
+
+def test_among_many_ranks_short_pieces_are_merged(mpi):
+    program = mpi.compile(Path(__file__).with_name("short_pieces.c"))
+    result = mpi.run(program, 19, limit=256, transport=Transport(256)).check()
+    assert (result.stdout, result.sluice_lines) == ("finished\n", [])

@@ -2,6 +2,8 @@
 
 #include <catch2/catch.hpp>
 
+#include "collective/binomial.hpp"
+
 using sluice::collective::Links;
 using sluice::collective::links_in_order;
 
@@ -40,4 +42,21 @@ TEST_CASE("two trees keep the order, are shallow, and give no rank over two chil
                 children_of(links_in_order(size, rank, 1)) ==
             0);
   }
+}
+
+TEST_CASE("a binomial tree reaches each place once, in subtrees of bounded size", "[tree]") {
+  using sluice::collective::parent_of;
+  using sluice::collective::subtree_size;
+  const int size = GENERATE(1, 17, 1024, 1025, 5000);
+  int edges = 0;
+  for (int place = 0; place < size; ++place) {
+    const int end = place + subtree_size(place, size);
+    REQUIRE((place == 0 || end - place <= 1024));
+    int child = place + 1;
+    for (; child < end; child += subtree_size(child, size), ++edges) {
+      REQUIRE(parent_of(child) == place);
+    }
+    REQUIRE(child == end);
+  }
+  REQUIRE(edges == size - 1);
 }
