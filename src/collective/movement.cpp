@@ -93,7 +93,7 @@ bool Movement::merges_pieces() const {
   }
   if (pattern != Pattern::ring && !(in.is_regular() && out.is_regular())) return false;
   const bool is_all_to_all = pattern == Pattern::direct || pattern == Pattern::swap;
-  const Count longest = is_all_to_all ? 256 : 16 * kKiB;
+  const Count longest = is_all_to_all ? 256 : std::min(Count{64} * shape().size, 16 * kKiB);
   const Side& longer = in.pieces.size() >= out.pieces.size() ? in : out;
   return std::ranges::all_of(longer.pieces, [&](const Piece& piece) {
     return piece.bytes == 0 || (piece.is_large && piece.bytes <= longest);

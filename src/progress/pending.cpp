@@ -96,7 +96,13 @@ void Sample::test() {
     }
     while (last < size_ && trials_[last].group == group) ++last;
     // Receives that complete as they are posted could keep the MPI from ever polling for the rest.
-    if (test_together(first, last) && quirk::kTestSkipsPolling) test_together(first, last);
+    // But a poll that finds nothing may give up the core, while there is work to do.
+    constexpr unsigned kMostSkippedPolls = 16;
+    static thread_local unsigned skipped_polls = 0;
+    if (test_together(first, last) && quirk::kTestSkipsPolling &&
+        ++skipped_polls % kMostSkippedPolls == 0) {
+      test_together(first, last);
+    }
   }
 }
 
