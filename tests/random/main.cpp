@@ -81,6 +81,21 @@ void make_communicators(Job& job) {
   MPI_Info_free(&info);
 }
 
+// Sluice frees the sender of a lost head only once the receiver has heard of some truncation.
+void truncate_one_message(const Job& job) {
+  const int ranks = job.rules.ranks;
+  std::array<char, 2> sent{};
+  std::array<char, 2> received{};
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Isend(sent.data(), 2, MPI_CHAR, (job.rank + 1) % ranks, 0, MPI_COMM_WORLD, &request);
+  if (MPI_Recv(received.data(), 1, MPI_CHAR, (job.rank + ranks - 1) % ranks, 0, MPI_COMM_WORLD,
+               MPI_STATUS_IGNORE) == MPI_SUCCESS) {
+    fail("a truncation went unreported");
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 std::map<std::string, int> read_arguments(char** words, Rules& rules) {
   std::map<std::string, int> numbers{{"seed", 1},      {"first", 0},   {"episodes", 100},
                                      {"limit", 4096},  {"threads", 1}, {"callbacks", 0},
@@ -129,6 +144,9 @@ int main(int /*count*/, char** words) {
   make_communicators(job);
   if (int keyval = 0; numbers["callbacks"] != 0) {
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &keyval, nullptr);
+  }
+  if (job.rules.allow("truncation") && job.rules.allow("unattended-truncation")) {
+    truncate_one_message(job);
   }
   std::signal(SIGALRM, on_alarm);
 

@@ -21,6 +21,8 @@ def play(mpi, network, seed, episodes, *, sluice=True):
         choices[seed % len(choices)] for choices in (LIMITS, RANKS, THREADS, CALLBACKS)
     )
     without = left_out(mpi, network, threads)
+    if seed // 2 % 2:  # These jobs do not start with a truncation.
+        without.append("unattended-truncation")
     words = [f"seed={seed}", f"episodes={episodes}", f"limit={limit}", f"threads={threads}"]
     words += [f"callbacks={callbacks}", *(f"without={feature}" for feature in without)]
     # An odd seed leaves the MPI's own settings alone if the limit keeps them from doing harm.
