@@ -62,7 +62,7 @@ const char* way_to_stage(const std::string& call) {
 // Only one that is far from every buffer is a sign of the MPI's own trouble.
 bool is_stray_null(Count address, const ThreadRecord& last) {
   constexpr Count kNeverMapped = 64 * kKiB;
-  if (address < 0 || address >= kNeverMapped) return false;
+  if (address <= -kNeverMapped || address >= kNeverMapped) return false;
   return std::ranges::none_of(buffers_in(last),
                               [](const Buffer& buffer) { return buffer.address < kNeverMapped; });
 }
@@ -101,6 +101,9 @@ std::string cause_on_host(const Stack& stack, Count address, const ThreadRecord&
     return "Likely cause: the MPI followed a null pointer. It may have run out of memory or of "
            "requests, or been given a null or freed handle. Check the memory limit, and how many "
            "requests are pending.";
+  }
+  if (place_among(buffers_in(last), address).empty()) {
+    return "The address is near none of the buffers that Sluice knows of, so it can name no cause.";
   }
   return "Likely cause: a buffer is shorter than its count and datatype say, is read-only, or "
          "was freed before the call completed. Compute sizes in 64 bits, and keep each buffer "
@@ -147,7 +150,7 @@ FaultExplanation explain_fault(const Fault& fault) {
                         : text(" inside ", call, "\n", buffers_of(call, fault.calls, address));
   return {text(lines,
                is_at_device ? cause_at_device(call, *api)
-                            : cause_on_host(stack, is_known ? address : -1, fault.calls),
+                            : cause_on_host(stack, is_known ? address : -kHuge, fault.calls),
                "\nbacktrace:\n", listing(stack)),
           is_at_device};
 }

@@ -36,10 +36,11 @@ char* short_buffer(bool is_unmapped) {
 void overrun(int /*rank*/) { add_up(short_buffer(true)); }
 void closed_page(int /*rank*/) { add_up(short_buffer(false)); }
 
+template <MPI_Aint Address>
 void bad_wait(int /*rank*/) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Irecv(sound, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
-  MPI_Wait(reinterpret_cast<MPI_Request*>(8), MPI_STATUS_IGNORE);
+  MPI_Wait(reinterpret_cast<MPI_Request*>(Address), MPI_STATUS_IGNORE);
 }
 
 void own_code(int /*rank*/) {
@@ -159,7 +160,8 @@ int main(int /*argc*/, char** argv) {
   if (const char* handler = std::getenv("HANDLER")) install(handler[0] == 'c' ? cure : report);
   return run_scenario(argv[1], {{"overrun", overrun},
                                 {"closed_page", closed_page},
-                                {"bad_wait", bad_wait},
+                                {"bad_wait", bad_wait<8>},
+                                {"wild_wait", bad_wait<1 << 20>},
                                 {"own_code", own_code},
                                 {"forked_child", forked_child},
                                 {"in_loader", overrun_in_loader},

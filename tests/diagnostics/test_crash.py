@@ -89,6 +89,11 @@ def test_a_call_without_buffers_points_to_the_last_one_with_some(run):
     assert "this thread's last MPI_Irecv: buf=0x" in said
 
 
+def test_a_fault_far_from_the_buffers_is_not_blamed_on_them(run):
+    said = explanation(run("wild_wait"))
+    assert "it can name no cause" in said and "Likely cause" not in said
+
+
 @pytest.mark.parametrize(
     ("scenario", "env"), [("own_code", {}), ("overrun", {"SLUICE_EXPLAIN_CRASHES": ""})]
 )

@@ -7,6 +7,7 @@ import os
 import random
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,31 @@ def test_a_transport_that_ends_a_rank_gets_a_limit_too(start):
         if SIZE.search(said):
             break
     assert "Try SLUICE_LIMIT=256KiB, as 262144 bytes have passed" in said
+
+
+def test_an_error_that_the_mpi_returns_gets_a_limit_too(start, first_mpi_only):
+    with start("growing", transport=Transport(CEILING, "error")) as job:
+        verdict = verdict_in(job.answers_until(SIZE.search)[-1])
+    assert "the MPI returned an error to rank 0 in the MPI_Send of 1048576 bytes" in verdict
+    assert "Try SLUICE_LIMIT=256KiB" in verdict
+
+
+def test_a_host_that_kills_for_memory_is_named(start, tmp_path, first_mpi_only):
+    """The job sees a count of such kills that keeps rising."""
+    counts = tmp_path / "vmstat"
+    counts.touch()
+    script = 'mount --bind "$0" /proc/vmstat && exec "$@"'
+    prefix = ["unshare", "--mount", "sh", "-c", script, counts]
+    if not execute([*prefix, "true"]).ok:
+        pytest.skip("this user may not mount")
+    with start("killed_in_reduction", prefix=prefix) as job:
+        for kills in range(900):
+            if job.process.poll() is not None:
+                break
+            counts.write_text(f"pgfault 1\noom_kill {kills}\n")
+            time.sleep(0.1)
+        verdict = verdict_in(job.last_word())
+    assert "this host ran out of memory" in verdict and "SLUICE_LIMIT=32MiB" in verdict, verdict
 
 
 def test_a_rank_that_is_killed_in_a_large_reduction_is_told_of_temporaries(start):

@@ -10,7 +10,7 @@ from harness import execute
 
 
 class WatchedJob:
-    def __init__(self, mpi, words, ranks, folder, env=None, transport=None):
+    def __init__(self, mpi, words, ranks, folder, env=None, transport=None, prefix=()):
         preload = [transport.library or mpi.transport_library] if transport else []
         preload += [mpi.yield_library] if mpi.family in ("mpich", "mvapich") else []
         rank = ["env", f"LD_PRELOAD={':'.join(map(str, [mpi.build.libsluice, *preload]))}", *words]
@@ -21,7 +21,7 @@ class WatchedJob:
         self.wrapper, self.folder = mpi.build.wrapper, folder
         (folder / "started").unlink(missing_ok=True)
         self.process = subprocess.Popen(
-            [self.wrapper, *mpi.launcher, "-n", str(ranks), *rank],
+            [*prefix, self.wrapper, *mpi.launcher, "-n", str(ranks), *rank],
             env=settings | (env or {}),
             cwd=folder,
             stdin=subprocess.DEVNULL,

@@ -38,6 +38,7 @@ def settings_for(mpi: Mpi, network: str) -> dict[str, str]:
     if mpi.suffix != ".openmpi" and not (mpi.prefix / "lib/libfabric.so.1").exists():
         pytest.skip("this MPI has no libfabric")
     settings = TCP | over("tcp;ofi_rxm" if mpi.family == "openmpi" else "tcp")
+    settings["MPIR_CVAR_CH4_OFI_ENABLE_PT2PT_NOPACK"] = "0"  # Or MPICH 5 may crash in Imrecv.
     if mpi.family == "intel":
         settings["FI_PROVIDER_PATH"] = str(mpi.prefix / "lib")
     return settings

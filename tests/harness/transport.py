@@ -10,7 +10,7 @@ class Transport:
     """A transport that fails above `ceiling` bytes. With no ceiling it only counts."""
 
     ceiling: int | None = None
-    mode: Literal["refuse", "hang"] = "refuse"
+    mode: Literal["refuse", "hang", "error"] = "refuse"
     library: Path | None = None  # One made by Mpi.interposer, in place of the plain one.
 
     def environment(self, *, judge_room: bool, report: Path) -> dict[str, str]:

@@ -11,6 +11,7 @@ MPICH_FAMILY = "mpich|mvapich|intel"
 FAULTS = [
     ("any-source", "mpich-5.* over tcp", "a receive may never match"),
     ("any-source", "openmpi-5.*libfabric", "it matches out of order beside a named source"),
+    ("any-source-cancel", "(mpich-5|mvapich).*libfabric", "it may take a message all the same"),
     ("any-source-truncation", "mpich-5|mvapich", "the receive succeeds"),
     ("claimed-send-cancel", r"mpich-3\.", "the Wait after the Cancel waits for the Mrecv"),
     ("crowds", ".*libfabric", "the tcp provider holds only some 64 unexpected messages"),

@@ -22,6 +22,7 @@ namespace {
 
 constexpr std::array kFeatures{
     "any-source",
+    "any-source-cancel",
     "any-source-truncation",
     "any-tag",
     "claimed-send-cancel",     // A send is cancelled while a matched probe may hold it.

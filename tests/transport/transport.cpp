@@ -26,8 +26,11 @@ Bytes ceiling() {
   return text == nullptr ? std::numeric_limits<Bytes>::max() : std::strtoll(text, nullptr, 10);
 }
 
-[[noreturn]] void fail(const char* name, Bytes bytes) {
+int fail(const char* name, Bytes bytes) {
   const char* const mode = std::getenv("TRANSPORT_MODE");
+  if (mode != nullptr && std::string_view(mode) == "error") {
+    return MPI_ERR_OTHER;
+  }
   const bool hangs = mode != nullptr && std::string_view(mode) == "hang";
   std::fprintf(stderr, "transport: %s %s: %" PRId64 " bytes, above the ceiling of %" PRId64 "\n",
                hangs ? "hanging in" : "refused", name, bytes, ceiling());
@@ -94,7 +97,7 @@ int Entry::operator()(const Words& words) {
   Call call{name, std::string_view(name).ends_with("_c"), words};
   const Bytes bytes = measure_(call);
   if (bytes > ceiling()) {
-    fail(name, bytes);
+    return fail(name, bytes);
   }
   if (adapt != nullptr) {
     adapt(call, bytes);
