@@ -74,6 +74,7 @@ void spawn(Task task, Lifetime lifetime) {
   assert(Lock::is_held());
   if (task.done()) return stop_job_if_failed(task);
   Task::promise_type& promise = task.release().promise();
+  promise.parent = std::noop_coroutine();
   promise.when_ended = &spawned().ended;
   spawned().running[static_cast<int>(lifetime)].push_back(promise);
   update_busy();

@@ -62,7 +62,7 @@ class ControlStream : Immovable {
   // Whether an offer would leave at once.
   [[nodiscard]] bool has_credit() const { return offers_.empty() && has_room_for_offers(); }
 
-  // Needs credit. Ends when the offer has left.
+  // Needs credit. Ends when the offer has left, and must not be destroyed before.
   Task offer_now(const Descriptor& descriptor);
 
   // Leaves as soon as there is credit.

@@ -151,8 +151,10 @@ void Transfer::describe(const Envelope& envelope, Block data) {
   descriptor_.chunk = narrow(chunk_for(outbox_.wire_.limits, data_));
 }
 
-// The slot of a cancelled send stays taken, since some of its chunks may have arrived.
+// The slot of a cancelled send stays taken, since some of its chunks may have arrived. Its offer
+// still leaves, since that packet counts for the stream's credit and may carry other news.
 Transfer::~Transfer() {
+  spawn(std::move(offering_), outbox_.wire_.lifetime);
   if (is_offered_ && is_held()) outbox_.held_.erase(descriptor_.serial);
   copied_bytes_ -= reserved_bytes_;
 }
@@ -164,10 +166,10 @@ Task Transfer::send(Unsent* unsent) {
   if (descriptor_.slot != kNoSlot) outbox_.taken_slots_ |= std::uint64_t{1} << descriptor_.slot;
   is_offered_ = true;
   if (descriptor_.is_pushed) {
-    const Task offering = control.offer_now(descriptor_);
+    offering_ = control.offer_now(descriptor_);
     co_await send_chunks(outbox_.wire_, descriptor_, kFirstSlotTag + descriptor_.slot, data_,
                          unsent);
-    co_await offering;
+    co_await offering_;
     co_return;
   }
   outbox_.held_[descriptor_.serial] = this;

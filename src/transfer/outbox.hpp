@@ -106,6 +106,7 @@ class Transfer : public Link {
   bool is_released_ = false;
   std::optional<Control> answer_;
   Signal changed_;
+  Task offering_;
   std::array<Task, 2> reports_;  // By whether they wait.
 };
 

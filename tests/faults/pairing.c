@@ -111,6 +111,26 @@ static void cancel_and_send(int times, int size, int tests) {
 static void many_cancelled(void) { cancel_and_send(64, 256 << 10, 0); }
 static void cancelled_after_a_test(void) { cancel_and_send(1, 4 << 20, 10); }
 
+// A message to oneself stays pending until it is received, and so its offer could be cancelled too.
+static void cancelled_to_self(void) {
+  enum { kSize = 2 * kLimit };
+  char* data = filled(kSize, 1);
+  MPI_Request request = MPI_REQUEST_NULL;
+  for (int i = 0; i < 20; ++i) {
+    MPI_Status status;
+    int is_cancelled = 0;
+    MPI_Isend(data, kSize, MPI_BYTE, rank, 0, WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &is_cancelled);
+    EXPECT(is_cancelled);
+  }
+  MPI_Isend(data, kSize, MPI_BYTE, rank, 0, WORLD, &request);
+  receive_filled(kSize, 1, rank, 0);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  free(data);
+}
+
 // Open MPI reorders the messages that had to queue while their receiver was absent.
 static void overtaking(void) {
   enum { kMessages = 3000, kInts = kLimit / 2 };
@@ -145,10 +165,13 @@ static void overtaking(void) {
 }
 
 int main(int argc, char** argv) {
-  const struct Scenario scenarios[] = {
-      SCENARIO(head_held_back),           SCENARIO(short_after_truncated),
-      SCENARIO(truncations_not_yet_seen), SCENARIO(many_cancelled),
-      SCENARIO(cancelled_after_a_test),   SCENARIO(overtaking)};
+  const struct Scenario scenarios[] = {SCENARIO(head_held_back),
+                                       SCENARIO(short_after_truncated),
+                                       SCENARIO(truncations_not_yet_seen),
+                                       SCENARIO(many_cancelled),
+                                       SCENARIO(cancelled_after_a_test),
+                                       SCENARIO(cancelled_to_self),
+                                       SCENARIO(overtaking)};
   start();
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
   const int status = RUN(argv[argc - 1], scenarios);

@@ -62,7 +62,9 @@ def test_no_message_gains_a_truncated_ones_tail(check, scenario):
     check("pairing.c", scenario, env=SHORT_RECEIVES)
 
 
-@pytest.mark.parametrize("scenario", ["many_cancelled", "cancelled_after_a_test"])
+@pytest.mark.parametrize(
+    "scenario", ["many_cancelled", "cancelled_after_a_test", "cancelled_to_self"]
+)
 def test_a_cancelled_send_returns_and_leaves_nothing(mpi, check, scenario):
     if (mpi.family, mpi.version[0]) != ("mpich", 3):
         pytest.skip("only MPICH 3 can cancel a send")
