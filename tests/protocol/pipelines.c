@@ -127,7 +127,24 @@ static void blocking_calls(void) {
   MPI_Finalize();
 }
 
+static void persistent_scatter(void) {
+  start();
+#if MPI_VERSION >= 4
+  count = 40000;
+  const int piece = count / ranks / 2;
+  MPI_Datatype strided = MPI_DATATYPE_NULL;
+  MPI_Type_vector(piece, 1, 2, MPI_UINT64_T, &strided);
+  MPI_Type_commit(&strided);
+  MPI_Scatter_init(operands(), 1, strided, operands(), piece, MPI_UINT64_T, 0, WORLD, MPI_INFO_NULL,
+                   &request);
+  MPI_Request_free(&request);
+  MPI_Type_free(&strided);
+#endif
+  MPI_Finalize();
+}
+
 int main(int argc, char** argv) {
-  static const struct Scenario kAll[] = {SCENARIO(every_goal), SCENARIO(blocking_calls)};
+  static const struct Scenario kAll[] = {SCENARIO(every_goal), SCENARIO(blocking_calls),
+                                         SCENARIO(persistent_scatter)};
   return RUN(argv[argc - 1], kAll);
 }

@@ -24,12 +24,12 @@ static int64_t calls_so_far(void) {
 }
 
 // One transfer for each rank would take at least twice as many calls.
-#define RUN_MERGED(blocking, nonblocking, ...)                                            \
-  do {                                                                                    \
-    const int64_t before = calls_so_far();                                                \
+#define RUN_MERGED(blocking, nonblocking, ...)                                              \
+  do {                                                                                      \
+    const int64_t before = calls_so_far();                                                  \
     is_blocking ? blocking(__VA_ARGS__, WORLD) : nonblocking(__VA_ARGS__, WORLD, &request); \
-    if (!is_blocking) MPI_Wait(&request, MPI_STATUS_IGNORE);                              \
-    EXPECT(calls_so_far() - before < 3 * ranks / 2);                                      \
+    if (!is_blocking) MPI_Wait(&request, MPI_STATUS_IGNORE);                                \
+    EXPECT(calls_so_far() - before < 3 * ranks / 2);                                        \
   } while (0)
 
 static int due[kRoom];

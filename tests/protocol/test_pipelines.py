@@ -36,3 +36,9 @@ def test_among_many_ranks_short_pieces_are_merged(mpi):
     program = mpi.compile(Path(__file__).with_name("short_pieces.c"))
     result = mpi.run(program, 19, limit=256, transport=Transport(256)).check()
     assert (result.stdout, result.sluice_lines) == ("finished\n", [])
+
+
+def test_a_persistent_collective_lets_go_of_its_datatype(mpi):
+    if mpi.name != "debian-mpich":
+        pytest.skip("only Debian's MPICH is known to report the datatypes that are left")
+    assert "leaked" not in run(mpi, "persistent_scatter", 2).stderr
