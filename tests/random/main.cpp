@@ -22,7 +22,6 @@ namespace {
 
 constexpr std::array kFeatures{
     "any-source",
-    "any-source-cancel",
     "any-source-truncation",
     "any-tag",
     "claimed-send-cancel",     // A send is cancelled while a matched probe may hold it.
@@ -45,6 +44,7 @@ constexpr std::array kFeatures{
     "self-truncation",
     "send-cancel",
     "sendrecv-truncation",
+    "single-block",  // A strided type that is shorter than one of its blocks.
     "strided",
     "strided-send-cancel",
     "strided-truncation",

@@ -309,7 +309,9 @@ class Player {
       sched_yield();
       return;
     }
-    if (done == MPI_UNDEFINED || indices[0] == MPI_UNDEFINED) fail("active requests were ignored");
+    if (done == MPI_UNDEFINED || indices[0] == MPI_UNDEFINED) {
+      fail("active requests were ignored, such as " + describe(episode_, ids.front()));
+    }
     for (int i = 0; i < count; ++i) outcomes_[ids[i]].request = requests[i];
     for (int i = 0; i < done; ++i) {
       const int error = code == MPI_ERR_IN_STATUS ? statuses[i].MPI_ERROR : code;

@@ -98,11 +98,21 @@ class Scheduler {
     start(id);
   }
 
+  // A probe may then report the length of the truncated message: see docs/limits.md.
+  [[nodiscard]] bool has_truncation_under_way(const Stream& stream) const {
+    return std::ranges::any_of(stream.receives, [&](int id) {
+      return operations_[id].may_truncate && states_[id] == kStarted;
+    });
+  }
+
   void start_receive(int stream, bool is_met) {
     const int id = episode_.streams[stream].receives[cursors_[stream].receives++];
     Operation& receive = operations_[id];
     if (!is_met && !can_finish(id)) {
       if (receive.form == kBlocking) receive.form = kNonblocking;
+      receive.probe = kNoProbe;
+    }
+    if (receive.probe < kMprobe && has_truncation_under_way(episode_.streams[stream])) {
       receive.probe = kNoProbe;
     }
     if (receive.probe >= kMprobe) {

@@ -34,7 +34,9 @@ class Drawer {
     }
     if (!rules_.allow("claimed-send-cancel")) drop_matched_probes_of_cancelled_sends();
     for (Operation& operation : episode_.operations) {
-      if (operation.peer == kAny && !rules_.allow("any-source-cancel")) operation.cancels = 0;
+      if (operation.shape.block >= operation.shape.bytes && !rules_.allow("single-block")) {
+        operation.shape.block = 0;
+      }
       if (operation.is_send || !operation.may_truncate) continue;
       if (operation.shape.bytes == 0 && !rules_.allow("empty-truncation")) {
         operation.shape.bytes = operation.shape.leaf;
