@@ -17,7 +17,8 @@ Task exchange_merged(const Mover& mover, const std::vector<Piece>& sent,
   for (Count step = 1; step < size; step *= 2) {
     std::vector<Block> runs;
     for (Count first = step; first < size; first += 2 * step) {
-      runs.push_back(slice(by_distance.block(), first * piece, std::min(first + step, size) * piece));
+      runs.push_back(
+          slice(by_distance.block(), first * piece, std::min(first + step, size) * piece));
     }
     const Block moving = sequence(std::move(runs));
     const Scratch leaving(moving.size());

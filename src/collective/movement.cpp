@@ -84,8 +84,8 @@ Task Movement::transfer() {
   }
 }
 
-// Among many ranks, a short piece would cost more in latency than in bandwidth. Pieces can be merged
-// only if every rank knows their lengths. An all-to-all then passes each on several times.
+// Among many ranks, a short piece would cost more in latency than in bandwidth. Pieces can be
+// merged only if every rank knows their lengths. An all-to-all then passes each on several times.
 bool Movement::merges_pieces() const {
   constexpr int kMostRanksUnmerged = 16;
   if (shape().is_inter || shape().size <= kMostRanksUnmerged || pattern == Pattern::neighbors) {

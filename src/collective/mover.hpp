@@ -49,8 +49,8 @@ Task swap_pairwise(const Mover& mover, Pieces pieces);
 Task move_round_ring(const Mover& mover, const std::vector<Piece>& own,
                      const std::vector<Piece>& all);
 
-// These merge short pieces, within one group. `own` is empty if that piece is in place, and `all` on
-// the ranks that have no buffer for the others' pieces.
+// These merge short pieces, within one group. `own` is empty if that piece is in place, and `all`
+// on the ranks that have no buffer for the others' pieces.
 Task gather_merged(const Mover& mover, int root, const std::vector<Piece>& own,
                    const std::vector<Piece>& all);
 Task scatter_merged(const Mover& mover, int root, const std::vector<Piece>& own,

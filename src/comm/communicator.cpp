@@ -64,10 +64,11 @@ std::shared_ptr<Communicator> communicator_for(const char* call, MPI_Comm handle
     return communicator;
   }
   if (is_large && handle != MPI_COMM_NULL && !registry().empty()) {
-    warn_once("unknown communicator",
-              text(call,
-                   ": not split, as its communicator is not from a standard MPI call. "
-                   "Make it with MPI_Comm_dup, MPI_Comm_split or the like."));
+    warn_once(
+        "unknown communicator",
+        text(call,
+             ": not split, as its communicator is not from a standard MPI call. Unless the "
+             "MPI made it for itself, make it with MPI_Comm_dup, MPI_Comm_split or the like."));
   }
   throw Unsplittable{MPI_ERR_COMM};
 }

@@ -46,7 +46,9 @@ _EMULATED_SETTINGS = {
 _WORLD_ABORTED = re.compile(r"^Abort\(-?\d+\) on node \d+ \(rank \d+ in comm 0\)", re.MULTILINE)
 
 # What Open MPI's launcher says once it has ended a job.
-_JOB_ABORTED = re.compile(r"the job has been aborted|noticed that process rank|MPI_ABORT was invoked")
+_JOB_ABORTED = re.compile(
+    r"the job has been aborted|noticed that process rank|MPI_ABORT was invoked"
+)
 
 
 @dataclass(frozen=True)
