@@ -17,6 +17,7 @@ FAULTS = [
     ("empty-truncation", "intel", "the receive succeeds"),
     ("errors-among-some", "openmpi", "it frees all the failed requests, and reports one"),
     ("errors-among-some", r"mpich-3\.", "Testsome frees requests that it does not report"),
+    ("errors-beside-sends", r"openmpi-[34]\.", "it frees pending sends, whose status is unset"),
     ("errors-in-long-waitall", "openmpi.* with threads", "it never returns"),
     ("errors-in-long-waitall", MPICH_FAMILY, "it reports requests as complete that it has left"),
     ("errors-in-testall", MPICH_FAMILY, "it reports requests as complete that it has not freed"),

@@ -199,7 +199,14 @@ class Scheduler {
     };
     const auto errors = truncating(step.operations) + truncating(step.bystanders);
     const auto completion = static_cast<Completion>(dice_.below(kFree));
+    const auto is_send = [&](int id) { return operations_[id].is_send; };
+    const bool has_sends = std::ranges::any_of(step.operations, is_send) ||
+                           std::ranges::any_of(step.bystanders, is_send);
     const bool is_allowed = [&] {
+      if (completion >= kWaitall && errors > 0 && has_sends &&
+          !rules_.allow("errors-beside-sends")) {
+        return false;
+      }
       switch (completion) {
         case kGetStatus:
           return errors == 0;
