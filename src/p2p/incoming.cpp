@@ -81,7 +81,8 @@ Task Incoming::complete(MPI_Status& status) {
     status.MPI_SOURCE = offer->descriptor.envelope.source;
     status.MPI_TAG = offer->descriptor.envelope.tag;
   } else if (limits.is_head(head)) {
-    co_await inbox_for(communicator_, status).claim(head, head_room_, offer);
+    co_await inbox_for(communicator_, status)
+        .claim(envelope_of(communicator_, status), head, head_room_, offer);
     head = payload_in_head(limits, offer->descriptor);
   }
   listener.reset();

@@ -109,7 +109,8 @@ class Match : Immovable {
       co_await receive.completion();
       pass_on(receive.error());
     }
-    co_await inbox_for(*communicator_, status_).claim(length, marker.block(), offer_);
+    co_await inbox_for(*communicator_, status_)
+        .claim(envelope_of(*communicator_, status_), length, marker.block(), offer_);
     listener_.reset();
   }
 

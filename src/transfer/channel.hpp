@@ -41,7 +41,7 @@ class Channel : public std::enable_shared_from_this<Channel>, Immovable {
   ~Channel();
 
   Peer& peer(int its_rank) {
-    return peers_.try_emplace(its_rank, Wire{comm, its_rank, limits, lifetime}).first->second;
+    return peers_.try_emplace(its_rank, Wire{comm, rank, its_rank, limits, lifetime}).first->second;
   }
   [[nodiscard]] std::unordered_map<int, Peer>& peers() { return peers_; }
 

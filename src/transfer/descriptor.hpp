@@ -50,7 +50,20 @@ struct Envelope {
 enum class Head : std::uint8_t {
   none,
   payload,  // The message's first bytes, as many as stand for the transfer's slot.
-  marker,   // The transfer's serial number, padded to the shortest length of a head.
+  marker,   // A Marker, padded to the shortest length of a head.
+};
+
+// The receiver reads this from the program's buffer, where another receive may have written since.
+struct Marker {
+  std::uint64_t serial = 0;
+  std::uint64_t checksum = 0;
+
+  static Marker of(std::uint64_t serial, int sender) {
+    constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
+    return {serial, kOdd * (kOdd * (serial + 1) + sender)};
+  }
+
+  [[nodiscard]] bool is_from(int sender) const { return checksum == of(serial, sender).checksum; }
 };
 
 struct Descriptor {
@@ -82,6 +95,7 @@ inline Count payload_in_head(const Limits& limits, const Descriptor& descriptor)
 // The way to one other rank.
 struct Wire {
   MPI_Comm comm;
+  int own_rank;
   int peer;
   const Limits& limits;
   Lifetime lifetime;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "log/say.hpp"
 #include "transfer/chunk.hpp"
 
 namespace sluice {
@@ -108,15 +109,30 @@ std::shared_ptr<Offer> Inbox::offer_marked(std::uint64_t serial) {
   return offer;
 }
 
-Task Inbox::claim(Count length, Block head, std::shared_ptr<Offer>& offer) {
+// Null if these bytes are no marker, or one that has been used.
+std::shared_ptr<Offer> Inbox::offer_named_by(const Marker& marker) {
+  const bool is_used = marker.serial < next_marked_ && !by_serial_.contains(marker.serial);
+  return marker.is_from(wire_.peer) && !is_used ? offer_marked(marker.serial) : nullptr;
+}
+
+Task Inbox::claim(Envelope envelope, Count length, Block head, std::shared_ptr<Offer>& offer) {
   if (const int slot = slot_of_head(wire_.limits, length); slot != kNoSlot) {
     offer = offer_in(slot);
-  } else {
-    std::uint64_t serial = 0;
-    co_await gpu::copying(slice(head, 0, sizeof serial), bytes_of_object(serial));
-    offer = offer_marked(serial);
+    co_await offer->describe();
+    co_return offer->claim();
   }
-  co_await offer->describe();
+  Marker marker;
+  co_await gpu::copying(slice(head, 0, sizeof marker), bytes_of_object(marker));
+  offer = offer_named_by(marker);
+  if (offer) co_await offer->describe();
+  if (!offer || offer->is_claimed() || offer->descriptor.envelope != envelope) {
+    // No correct program gets here, but bandwidth benchmarks do.
+    warn_once("shared receive buffer",
+              "two receives were pending on one buffer, which MPI forbids. Split messages with "
+              "the same source and tag may now be received out of order. Unless the data does not "
+              "matter, give each receive its own buffer.");
+    co_await find_first(envelope, false, offer);
+  }
   offer->claim();
 }
 
@@ -147,6 +163,8 @@ void Inbox::file(const Descriptor& descriptor) {
       if (!descriptor.is_pushed) by_serial_[descriptor.serial] = offer;
       break;
     case Head::marker:
+      assert(descriptor.serial >= next_marked_);
+      next_marked_ = descriptor.serial + 1;
       offer = offer_marked(descriptor.serial);
       Markers& markers = markers_[descriptor.envelope];
       offer->place_ = markers.offers.insert(markers.offers.end(), offer);
@@ -169,11 +187,12 @@ void Inbox::remove(const Offer& offer) {
   if (markers->second.offers.empty() && markers->second.waiting == 0) markers_.erase(markers);
 }
 
-Task Inbox::find_marked(Envelope envelope, std::shared_ptr<Offer>& offer) {
+Task Inbox::find_first(Envelope envelope, bool skips_matched, std::shared_ptr<Offer>& offer) {
   Markers& markers = markers_[envelope];
   const Counted waiting(markers.waiting);
   const auto first = [&] {
-    return std::ranges::find_if_not(markers.offers, &Offer::head_is_matched);
+    return skips_matched ? std::ranges::find_if_not(markers.offers, &Offer::head_is_matched)
+                         : markers.offers.begin();
   };
   while (first() == markers.offers.end()) {
     ControlStream::Interest interest(control_, ControlStream::Awaited::offer, markers.grown);

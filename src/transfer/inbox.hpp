@@ -80,13 +80,15 @@ class Inbox : Immovable {
   std::shared_ptr<Offer> offer_in(int slot);
 
   // Claims the offer that a head of this length names. Only a marker is read from `head`.
-  Task claim(Count length, Block head, std::shared_ptr<Offer>& offer);
+  Task claim(Envelope envelope, Count length, Block head, std::shared_ptr<Offer>& offer);
 
   // The next with this envelope and no head, for good.
   std::shared_ptr<Offer> next_offer(const Envelope& envelope);
 
   // Finds the first offer with this envelope whose marker is not known to be matched.
-  Task find_marked(Envelope envelope, std::shared_ptr<Offer>& offer);
+  Task find_marked(Envelope envelope, std::shared_ptr<Offer>& offer) {
+    return find_first(envelope, true, offer);
+  }
 
   // From now on, calls that for each unclaimed offer that has a head: those here, and those to
   // come.
@@ -108,6 +110,8 @@ class Inbox : Immovable {
   };
 
   std::shared_ptr<Offer> offer_marked(std::uint64_t serial);
+  std::shared_ptr<Offer> offer_named_by(const Marker& marker);
+  Task find_first(Envelope envelope, bool skips_matched, std::shared_ptr<Offer>& offer);
   void file(const Descriptor& descriptor);
   std::shared_ptr<Offer> pair_in_turn(const Envelope& envelope, bool has_descriptor);
   void remove(const Offer& offer);
@@ -117,6 +121,7 @@ class Inbox : Immovable {
   std::array<std::shared_ptr<Offer>, kSlots> in_slots_;
   std::unordered_map<std::uint64_t, std::shared_ptr<Offer>> by_serial_;  // Those with heads.
   std::unordered_map<Envelope, Markers, Envelope::Hash> markers_;
+  std::uint64_t next_marked_ = 0;  // The offers of all markers below this serial number have come.
   // Those with no head. Either all of an envelope's lack a descriptor, or all lack a receive.
   std::unordered_map<Envelope, Offers, Envelope::Hash> in_turn_;
   std::uint32_t lent_tags_ = 0;

@@ -1,8 +1,8 @@
 #include "transfer/outbox.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <numeric>
 
 #include "mpi/quirks.hpp"
 #include "transfer/chunk.hpp"
@@ -57,18 +57,19 @@ void Outbox::take_back(std::uint64_t slots) {
 
 // Markers overlap in one array of consecutive serial numbers. The padding after those is never
 // written, and so takes no memory however long a head is.
-std::shared_ptr<std::uint64_t> Outbox::marker_for(std::uint64_t serial) {
-  constexpr std::uint64_t kMarkers = 512;
-  std::shared_ptr<std::uint64_t> words = markers_.lock();
-  if (!words || serial >= first_marker_ + kMarkers) {
-    const std::size_t length = kMarkers + wire_.limits.shortest_head() / sizeof serial + 1;
-    words.reset(static_cast<std::uint64_t*>(std::calloc(length, sizeof serial)), std::free);
-    if (!words) throw std::bad_alloc();
-    std::iota(words.get(), words.get() + kMarkers, serial);
+std::shared_ptr<Marker> Outbox::marker_for(std::uint64_t serial) {
+  constexpr std::uint64_t kMarkers = 256;
+  std::shared_ptr<Marker> markers = markers_.lock();
+  if (!markers || serial >= first_marker_ + kMarkers) {
+    const std::size_t length = kMarkers + wire_.limits.shortest_head() / sizeof(Marker) + 1;
+    markers.reset(static_cast<Marker*>(std::calloc(length, sizeof(Marker))), std::free);
+    if (!markers) throw std::bad_alloc();
+    std::generate_n(markers.get(), kMarkers,
+                    [&, next = serial]() mutable { return Marker::of(next++, wire_.own_rank); });
     first_marker_ = serial;
-    markers_ = words;
+    markers_ = markers;
   }
-  return {words, words.get() + (serial - first_marker_)};
+  return {markers, markers.get() + (serial - first_marker_)};
 }
 
 // A program that relies on buffering would hang if a short send waited for its receiver. But one

@@ -37,7 +37,7 @@ class Outbox : Immovable {
 
   [[nodiscard]] int free_slot() const;
   bool try_to_push(const Descriptor& descriptor);
-  std::shared_ptr<std::uint64_t> marker_for(std::uint64_t serial);
+  std::shared_ptr<Marker> marker_for(std::uint64_t serial);
   Task release_short_sends();
 
   const Wire& wire_;
@@ -51,7 +51,7 @@ class Outbox : Immovable {
   Load unasked_;
 
   std::uint64_t first_marker_ = 0;
-  std::weak_ptr<std::uint64_t> markers_;
+  std::weak_ptr<Marker> markers_;
 
   List<Transfer> short_sends_;  // Those that may leave a copy if their receiver is late.
   Task releasing_;
@@ -99,7 +99,7 @@ class Transfer : public Link {
   Descriptor descriptor_;
   Block head_data_;
   Block data_;
-  std::shared_ptr<std::uint64_t> marker_;
+  std::shared_ptr<Marker> marker_;
   Scratch copy_;
   Count reserved_bytes_ = 0;
   bool is_offered_ = false;

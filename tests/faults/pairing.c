@@ -131,6 +131,33 @@ static void cancelled_to_self(void) {
   free(data);
 }
 
+// MPI forbids this, but bandwidth benchmarks do it. Most of these messages have markers.
+static void one_buffer_for_all(void) {
+  enum { kWindow = 200, kSize = 3 * kLimit };
+  char* buffer = filled(kSize + 2, rank);
+  MPI_Request requests[2 * kWindow];
+  MPI_Status statuses[2 * kWindow];
+  for (int round = 0; round < 20; ++round) {
+    const int count = rank == 0 ? 2 * kWindow : kWindow;
+    for (int i = 0; i < count; ++i) {
+      const int tag = i % kWindow % 3;
+      if (rank == 0) {
+        MPI_Irecv(buffer, kSize + 2, MPI_BYTE, 1 + i / kWindow, tag, WORLD, &requests[i]);
+      } else {
+        MPI_Isend(buffer, kSize + tag, MPI_BYTE, 0, tag, WORLD, &requests[i]);
+      }
+    }
+    EXPECT(MPI_Waitall(count, requests, statuses) == MPI_SUCCESS);
+    for (int i = 0, bytes = 0; rank == 0 && i < count; ++i) {
+      MPI_Get_count(&statuses[i], MPI_BYTE, &bytes);
+      EXPECT(bytes == kSize + i % kWindow % 3 && statuses[i].MPI_SOURCE == 1 + i / kWindow);
+    }
+    if (rank == 0) receive_filled(kSize, round, 1, 0);
+    if (rank == 1) send_filled(kSize, round, 0, 0);
+  }
+  free(buffer);
+}
+
 // Open MPI reorders the messages that had to queue while their receiver was absent.
 static void overtaking(void) {
   enum { kMessages = 3000, kInts = kLimit / 2 };
@@ -171,7 +198,8 @@ int main(int argc, char** argv) {
                                        SCENARIO(many_cancelled),
                                        SCENARIO(cancelled_after_a_test),
                                        SCENARIO(cancelled_to_self),
-                                       SCENARIO(overtaking)};
+                                       SCENARIO(overtaking),
+                                       SCENARIO(one_buffer_for_all)};
   start();
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
   const int status = RUN(argv[argc - 1], scenarios);

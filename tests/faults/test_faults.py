@@ -57,6 +57,12 @@ def test_a_head_that_is_held_back_keeps_its_tail(check):
     check("pairing.c", "head_held_back", 3, MIB)
 
 
+def test_receives_that_share_a_buffer_end_and_draw_a_warning(run, sluice):
+    result = run("pairing.c", "one_buffer_for_all", 3).check()
+    assert "finished" in result.stdout
+    assert ("pending on one buffer" in result.stderr) == sluice, result
+
+
 @pytest.mark.parametrize("scenario", ["short_after_truncated", "truncations_not_yet_seen"])
 def test_no_message_gains_a_truncated_ones_tail(check, scenario):
     check("pairing.c", scenario, env=SHORT_RECEIVES)
