@@ -49,6 +49,9 @@ SLUICE_QUIRK(kWindowsSkipHooks, open_mpi_family(mpi));
 SLUICE_QUIRK(kSendSkipsHooks, open_mpi_family(mpi) && uses_mtl());
 // Over libfabric, Open MPI 4 never completes a synchronous send that is received with Mrecv.
 SLUICE_QUIRK(kMrecvForgetsAck, before(mpi, open_mpi, {5, 0}) && uses_mtl());
+// Only MPICH's ch3 device cancels a send to another rank. Its ch4 cancels those to the rank itself.
+SLUICE_QUIRK(kCancelsSends, mpi.has_ch3);
+SLUICE_QUIRK(kCancelsSendsToSelf, mpich_family(mpi));
 // Up to MPICH 3.2, file calls hold the MPI's global lock while they call Sluice.
 SLUICE_QUIRK(kCallsBackWithItsLock, mpi.has_one_lock);
 // MPICH holds its global lock while it frees or cancels a generalized request. From 4.1 on it has

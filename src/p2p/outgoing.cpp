@@ -1,6 +1,7 @@
 #include "p2p/outgoing.hpp"
 
 #include "mpi/failure.hpp"
+#include "mpi/quirks.hpp"
 #include "mpi/status.hpp"
 
 namespace sluice::p2p {
@@ -94,12 +95,17 @@ Task Outgoing::go_on_alone(std::unique_ptr<Parts> parts) {
 }
 
 // A marker is never cancelled, since probes count on every one. Where a cancel fails, the Wait
-// after it must still return, so the send goes on from a copy.
+// after it must still return, so the send goes on from a copy. But a synchronous one ends unmatched
+// only if the bare MPI might have cancelled it.
 void Outgoing::cancel() {
   if (running_ == nullptr) return;
   is_cancelled_ = true;
   std::optional<Transfer>& transfer = running_->transfer;
-  if (transfer) transfer->release();
+  Communicator& comm = *running_->communicator;
+  const bool is_to_self = comm.peer(departure_.dest) == comm.channel->rank;
+  const bool may_end_unmatched = departure_.mode != Mode::synchronous || quirk::kCancelsSends ||
+                                 (is_to_self && quirk::kCancelsSendsToSelf);
+  if (transfer && may_end_unmatched) transfer->release();
   if (!transfer || transfer->descriptor().head != Head::marker) running_->head().cancel();
 }
 

@@ -24,6 +24,14 @@ int wait_by(const auto& call, const Batch& batch, Attempt attempt) {
   return result;
 }
 
+// The same for a call that picks among its requests. A send that has been received should be among
+// the complete ones, though its task may not have seen that yet.
+template <class Attempt>
+int choose_by(const auto& call, const Batch& batch, Attempt attempt) {
+  if (!batch.is_plain()) progress();
+  return wait_by(call, batch, attempt);
+}
+
 template <class Attempt>
 int test_by(const auto& call, const Batch& batch, Attempt attempt) {
   if (batch.is_plain() && call.support == Support::native) return call.forward();
@@ -137,8 +145,8 @@ int wait_any(Call<args::Waitany> call) {
     return complete_one_of(call, *index, Effect::complete);
   }
   Batch batch(call.length, call.handles);
-  return wait_by(call, batch,
-                 [&](int* done) { return batch.test_any(call.index, done, call.result); });
+  return choose_by(call, batch,
+                   [&](int* done) { return batch.test_any(call.index, done, call.result); });
 }
 
 int test_any(Call<args::Testany> call) { return any(call, Effect::complete); }
@@ -154,7 +162,7 @@ int peek_all(Call<args::Testall> call) { return all(call, Effect::peek); }
 
 int wait_some(Call<args::Waitsome> call) {
   Batch batch(call.length, call.handles);
-  return wait_by(call, batch, [&](int* done) {
+  return choose_by(call, batch, [&](int* done) {
     const int result = batch.test_some(call.completed, call.indices, call.results);
     *done = *call.completed;
     return result;

@@ -131,6 +131,25 @@ static void cancelled_to_self(void) {
   free(data);
 }
 
+// The last of these have markers. Their cancels fail, so none may end before it is received.
+static void cancelled_but_synchronous(void) {
+  enum { kMessages = 80, kSize = 2 * kLimit };
+  MPI_Request requests[kMessages];
+  for (int i = 0; rank == 0 && i < kMessages; ++i) {
+    MPI_Issend(filled(kSize, i), kSize, MPI_BYTE, 1, 0, WORLD, &requests[i]);
+  }
+  if (rank == 0) {
+    int is_done = 0;
+    MPI_Cancel(&requests[kMessages - 1]);
+    linger_in_mpi();
+    MPI_Test(&requests[kMessages - 1], &is_done, MPI_STATUS_IGNORE);
+    EXPECT(!is_done);
+  }
+  MPI_Barrier(WORLD);
+  for (int i = 0; rank == 1 && i < kMessages; ++i) receive_filled(kSize, i, 0, 0);
+  if (rank == 0) wait_for_all(kMessages, requests);
+}
+
 // MPI forbids this, but bandwidth benchmarks do it. Most of these messages have markers.
 static void one_buffer_for_all(void) {
   enum { kWindow = 200, kSize = 3 * kLimit };
@@ -199,6 +218,7 @@ int main(int argc, char** argv) {
                                        SCENARIO(cancelled_after_a_test),
                                        SCENARIO(cancelled_to_self),
                                        SCENARIO(overtaking),
+                                       SCENARIO(cancelled_but_synchronous),
                                        SCENARIO(one_buffer_for_all)};
   start();
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);

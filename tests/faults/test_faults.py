@@ -57,6 +57,12 @@ def test_a_head_that_is_held_back_keeps_its_tail(check):
     check("pairing.c", "head_held_back", 3, MIB)
 
 
+def test_a_synchronous_send_whose_cancel_fails_waits_for_its_receive(mpi, check):
+    if mpi.family != "openmpi":
+        pytest.skip("other MPIs may cancel the send, or crash")
+    check("pairing.c", "cancelled_but_synchronous")
+
+
 def test_receives_that_share_a_buffer_end_and_draw_a_warning(run, sluice):
     result = run("pairing.c", "one_buffer_for_all", 3).check()
     assert "finished" in result.stdout
