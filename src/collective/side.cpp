@@ -110,8 +110,7 @@ void Side::extract_large(Count smallest, bool is_refused, bool is_swapped) {
                            !std::ranges::all_of(pieces, is_small_piece);
   if (count_ != nullptr) {
     if (!has_small_pieces()) *count_ = 0;
-    // MPICH 4.0 would never let go of the datatype of an empty persistent collective.
-    if (!pieces.empty() && pieces[0].is_large) *type_ = MPI_BYTE;
+    if (quirk::kKeepsTypeOfEmptyPlan && !pieces.empty() && pieces[0].is_large) *type_ = MPI_BYTE;
   } else if (counts_ != nullptr && (is_refused || needs_bytes || !rewrite_in_place())) {
     rewrite_to_bounce();
   }

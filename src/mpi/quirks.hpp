@@ -95,6 +95,9 @@ SLUICE_QUIRK(kDeletesAttributesInProgress, any(mpi));
 SLUICE_QUIRK(kTakesNullBuffers, open_mpi_family(mpi));
 // MPICH 5 overruns a reduction's temporaries if the type's data starts below its origin.
 SLUICE_QUIRK(kOverrunsBelowOrigin, any(mpi));
+// MPICH 4.0 never lets go of the datatype of an empty persistent collective. The cure, another
+// type, would break Open MPI, whose v-forms between groups use one rank's type for all.
+SLUICE_QUIRK(kKeepsTypeOfEmptyPlan, since(mpi, mpich, {4, 0}) && before(mpi, mpich, {4, 1}));
 // MVAPICH 4 aborts on a short vector if the op does not commute.
 SLUICE_QUIRK(kNeedsCommutingOps, any(mpi));
 // In an in-place all-to-all, Open MPI 3.1 forgets a type's offset if the last count is zero.

@@ -35,7 +35,8 @@ static int64_t calls_so_far(void) {
 static int due[kRoom];
 
 static void put(int* buffer, int place, int items, int source, int dest) {
-  for (int i = 0; i < items; ++i) buffer[(place + i) * stride] = (source * 100 + dest) * 10 + i;
+  for (int i = 0; i < items; ++i)
+    buffer[(long)(place + i) * stride] = (source * 100 + dest) * 10 + i;
 }
 
 static void clear(void) {
