@@ -5,6 +5,7 @@
 #include "mpi/quirks.hpp"
 #include "mpi/status.hpp"
 #include "p2p/buffered.hpp"
+#include "p2p/truncation.hpp"
 #include "progress/async.hpp"
 #include "triage/decision.hpp"
 
@@ -140,9 +141,8 @@ void Exchange::block() {
   MPI_Status status = empty_status();
   const int error = unswallowed(real::Recv, buffer, saturate<int>(count), type, source, tag,
                                 communicator_->handle, &status);
+  if (const Lock lock; error != MPI_SUCCESS) reported_error_ = error;
   finish_real_call(status);
-  const Lock lock;
-  if (error != MPI_SUCCESS) reported_error_ = error;
 }
 
 void Exchange::request_cancellation() {
@@ -153,6 +153,8 @@ void Exchange::request_cancellation() {
 void Exchange::real_call_completed(const MPI_Status& status) {
   const Lock lock;
   status_ = status;
+  // Now, since the call's send may wait for a rank that waits for this one to drop a tail.
+  noting_truncation(reported_error_);
 }
 
 }  // namespace sluice::p2p

@@ -44,6 +44,15 @@ static void head_held_back(void) {
   }
 }
 
+// Each rank's send ends only once the other has seen its truncation, inside the same call.
+static void both_truncate_in_sendrecv(void) {
+  enum { kSize = 1 << 20 };
+  char room[4];
+  const int code = MPI_Sendrecv(filled(kSize, rank), kSize, MPI_BYTE, 1 - rank, 0, room,
+                                sizeof room, MPI_BYTE, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+  EXPECT(error_class(code) == MPI_ERR_TRUNCATE);
+}
+
 // A message far enough under the limit leaves its head one length. It follows a truncated message
 // whose head is the last of a cycle of lengths.
 static void short_after_truncated(void) {
@@ -218,6 +227,7 @@ int main(int argc, char** argv) {
                                        SCENARIO(cancelled_after_a_test),
                                        SCENARIO(cancelled_to_self),
                                        SCENARIO(overtaking),
+                                       SCENARIO(both_truncate_in_sendrecv),
                                        SCENARIO(cancelled_but_synchronous),
                                        SCENARIO(one_buffer_for_all)};
   start();

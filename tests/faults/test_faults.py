@@ -57,6 +57,12 @@ def test_a_head_that_is_held_back_keeps_its_tail(check):
     check("pairing.c", "head_held_back", 3, MIB)
 
 
+def test_a_truncation_inside_sendrecv_frees_its_sender(mpi, check):
+    if (mpi.family, mpi.version[0]) == ("mpich", 3):
+        pytest.skip("this MPI never returns from such a call")
+    check("pairing.c", "both_truncate_in_sendrecv", env=SHORT_RECEIVES)
+
+
 def test_a_synchronous_send_whose_cancel_fails_waits_for_its_receive(mpi, check):
     if mpi.family != "openmpi":
         pytest.skip("other MPIs may cancel the send, or crash")

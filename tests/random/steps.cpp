@@ -167,8 +167,11 @@ class Scheduler {
       const int send = episode_.streams[first + rank].sends[0];
       const int source = (2 * rank - operations_[send].peer + rules_.ranks) % rules_.ranks;
       const int receive = episode_.streams[first + source].receives[0];
+      // A shorter message would leave some of what was sent in the buffer.
+      const int bytes = operations_[send].shape.bytes;
       const bool replaces =
-          operations_[send].shape.bytes == operations_[receive].shape.bytes && dice_.percent(60);
+          operations_[receive].shape.bytes == bytes && dice_.percent(60) &&
+          operations_[episode_.streams[first + source].sends[0]].shape.bytes == bytes;
       if (replaces) operations_[receive].shape = operations_[send].shape;
       episode_.steps.push_back({replaces ? Step::kSendrecvReplace : Step::kSendrecv,
                                 operations_[send].actor,
