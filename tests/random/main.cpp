@@ -29,9 +29,10 @@ constexpr std::array kFeatures{
     "empty-truncation",        // By a receive with no room at all.
     "errors-in-long-waitall",  // Of more than 64 requests.
     "errors-in-waitall",
-    "errors-in-testall",    // Testall over a truncated receive.
-    "errors-among-some",    // Waitsome, Waitany and their Tests over several truncated receives.
-    "errors-beside-sends",  // A Wait or Test of many, over sends and a truncated receive.
+    "errors-in-testall",     // Testall over a truncated receive.
+    "errors-among-some",     // Waitsome, Waitany and their Tests over several truncated receives.
+    "errors-beside-sends",   // A Wait or Test of many, over sends and a truncated receive.
+    "late-matched-receive",  // Other receives come between a matched probe and its own.
     "matched-probe",
     "matched-truncation",
     "overtaking",

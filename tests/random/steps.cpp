@@ -118,7 +118,7 @@ class Scheduler {
     if (receive.probe >= kMprobe) {
       emit(Step::kClaim, id);
       states_[id] = kClaimed;
-      if (!is_met && dice_.percent(40)) return;
+      if (!is_met && dice_.percent(40) && rules_.allow("late-matched-receive")) return;
     }
     start(id);
   }
