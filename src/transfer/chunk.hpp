@@ -7,19 +7,20 @@
 #include "gpu/stage.hpp"
 #include "mpi/failure.hpp"
 #include "progress/pending.hpp"
-#include "transfer/descriptor.hpp"
+#include "transfer/control.hpp"
 #include "transfer/unsent.hpp"
 
 namespace sluice {
 
 // Ends when the data is no longer needed.
-Task send_chunks(const Wire& wire, const Descriptor& descriptor, int tag, Block data,
+Task send_chunks(const Wire& wire, const Descriptor& descriptor, Demand& demand, Block data,
                  Unsent* unsent);
 
-// What does not fit is dropped. It throws only if chunks may be left with the MPI; a copy that
-// fails at either end is noted in `failure`.
-Task receive_chunks(const Wire& wire, const Descriptor& descriptor, int tag, Block room,
-                    const Unsent* unsent, std::exception_ptr& failure);
+// Asks for the chunks of a held transfer as it posts their receives. What does not fit is dropped.
+// It throws only if chunks may be left with the MPI; a copy that fails at either end is noted in
+// `failure`.
+Task receive_chunks(const Wire& wire, ControlStream& control, const Descriptor& descriptor, int tag,
+                    Block room, const Unsent* unsent, std::exception_ptr& failure);
 
 // Fills the room from the copy, as far as both reach.
 Task store_front_of(const Scratch& copy, Block room, const Unsent* unsent);
@@ -60,15 +61,11 @@ class ChunkWindow : Immovable {
     if (slides()) --sliding_windows_;
   }
 
+  [[nodiscard]] Count position() const { return next_; }
   [[nodiscard]] bool is_through() const { return next_ == bytes_; }
 
   // All the chunks of a short transfer can be next; of a long one, only the oldest.
   [[nodiscard]] bool is_short() const { return bytes_ <= 8 * chunk_; }
-
-  // Transfers of several windows share one, since the MPI searches its queues for every chunk.
-  [[nodiscard]] Count depth() const {
-    return slides() ? std::max<Count>(depth_ / sliding_windows_, 2) : depth_;
-  }
 
   [[nodiscard]] bool has_room(std::size_t in_flight) const {
     return !is_through() &&
@@ -84,6 +81,11 @@ class ChunkWindow : Immovable {
   }
 
  private:
+  // Transfers of several windows share one, since the MPI searches its queues for every chunk.
+  [[nodiscard]] Count depth() const {
+    return slides() ? std::max<Count>(depth_ / sliding_windows_, 2) : depth_;
+  }
+
   // Then the transfer makes do with one: MPICH has only 262,144.
   [[nodiscard]] bool requests_are_scarce() const {
     return Pending::in_flight() > (is_short() ? 128 : 4) * std::size_t{1024};

@@ -33,8 +33,8 @@ void ControlStream::offer(const Descriptor& descriptor) {
   flush();
 }
 
-void ControlStream::tell(Control::Kind kind, std::uint64_t serial, int tag) {
-  answers_.push_back({kind, tag, {.serial = serial}});
+void ControlStream::tell(Control::Kind kind, std::uint64_t serial, int tag, Count bytes) {
+  answers_.push_back({kind, tag, {.serial = serial, .bytes = bytes}});
   flush_soon();
 }
 

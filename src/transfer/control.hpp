@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <optional>
 
 #include "transfer/descriptor.hpp"
 
@@ -18,7 +19,7 @@ struct Control {
     head_matched,
     head_unmatched,
     // From its receiver.
-    send_chunks,
+    send_chunks,  // Receives are posted for that many bytes, counted from the transfer's start.
     drop,
     tell_when_matched,
     tell_if_matched,
@@ -26,7 +27,7 @@ struct Control {
 
   Kind kind;
   std::int32_t tag;       // For the chunks.
-  Descriptor descriptor;  // All but an offer give only the serial number.
+  Descriptor descriptor;  // All but an offer give only the serial number, and the bytes to send.
 };
 
 class ControlStream : Immovable {
@@ -69,7 +70,7 @@ class ControlStream : Immovable {
   void offer(const Descriptor& descriptor);
 
   // Leaves at the end of the round, with the others of that round.
-  void tell(Control::Kind kind, std::uint64_t serial, int tag = 0);
+  void tell(Control::Kind kind, std::uint64_t serial, int tag = 0, Count bytes = 0);
 
   // The other rank hears of it with the next packet.
   void give_back(int slot) {
@@ -121,6 +122,13 @@ class ControlStream : Immovable {
   Signal read_wanted_;
   int error_ = MPI_SUCCESS;
   Task reading_ = read_packets();
+};
+
+// The chunks of a transfer that its sender may send so far.
+struct Demand {
+  int tag = 0;
+  Count bytes = 0;
+  std::optional<ControlStream::Interest> more;  // Until that is all of them.
 };
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 // A transfer between two ranks of a channel is a descriptor and then chunks. A few short transfers
-// are pushed: their chunks follow at once. The others are held until the receiver asks for them.
-// tests/model/protocol.pml is a model of this, and docs/architecture.md gives the argument.
+// are pushed: their chunks follow at once. The others are held, and each of their chunks leaves
+// only once the receiver has posted a receive for it and asked. tests/model/protocol.pml is a model
+// of this, and docs/architecture.md gives the argument.
 #pragma once
 
 #include <cstdint>

@@ -63,15 +63,16 @@ Task Offer::fetch(Block room, const Unsent* unsent) {
     tag = kFirstSpareTag + spare;
     inbox_.lent_tags_ |= loan = std::uint32_t{1} << spare;
   }
-  if (!descriptor.is_pushed)
-    inbox_.control_.tell(Control::Kind::send_chunks, descriptor.serial, tag);
   try {
-    co_await receive_chunks(inbox_.wire_, descriptor, tag, std::move(room), unsent, failure_);
+    co_await receive_chunks(inbox_.wire_, inbox_.control_, descriptor, tag, std::move(room), unsent,
+                            failure_);
     is_tag_clean_ = true;
     inbox_.lent_tags_ &= ~loan;
     if (loan != 0) inbox_.tag_returned_.raise_one();
   } catch (const Failure&) {
     failure_ = std::current_exception();
+    // The sender must not wait for receives that will never be posted.
+    inbox_.control_.tell(Control::Kind::send_chunks, descriptor.serial, tag, descriptor.bytes);
   }
   is_drained_ = true;
   changed_.raise();

@@ -95,22 +95,16 @@ Task Outbox::release_short_sends() {
 }
 
 void Outbox::hear(const Control& control) {
-  const auto entry = held_.find(control.descriptor.serial);
-  if (entry == held_.end()) {  // Its send was cancelled, or has been answered.
-    if (control.kind == Control::Kind::tell_if_matched) {
-      control_.tell(Control::Kind::head_matched, control.descriptor.serial);
-    }
-    return;
-  }
-  Transfer& transfer = *entry->second;
+  const auto entry = listening_.find(control.descriptor.serial);
+  Transfer* const transfer = entry != listening_.end() ? entry->second : nullptr;
   if (control.kind == Control::Kind::send_chunks || control.kind == Control::Kind::drop) {
-    held_.erase(entry);
-    transfer.unlink();
-    transfer.answer_ = control;
-    transfer.changed_.raise();
-  } else {
+    if (transfer != nullptr) transfer->take_answer(control);
+  } else if (transfer != nullptr && transfer->is_held()) {
     const bool waits = control.kind == Control::Kind::tell_when_matched;
-    transfer.reports_[waits ? 1 : 0] = transfer.report_match(waits);
+    transfer->reports_[waits ? 1 : 0] = transfer->report_match(waits);
+  } else if (control.kind == Control::Kind::tell_if_matched) {
+    // Its send was cancelled, or has been answered.
+    control_.tell(Control::Kind::head_matched, control.descriptor.serial);
   }
 }
 
@@ -156,7 +150,7 @@ void Transfer::describe(const Envelope& envelope, Block data) {
 // still leaves, since that packet counts for the stream's credit and may carry other news.
 Transfer::~Transfer() {
   spawn(std::move(offering_), outbox_.wire_.lifetime);
-  if (is_offered_ && is_held()) outbox_.held_.erase(descriptor_.serial);
+  if (demand_.more) outbox_.listening_.erase(descriptor_.serial);
   copied_bytes_ -= reserved_bytes_;
 }
 
@@ -165,22 +159,32 @@ Task Transfer::send(Unsent* unsent) {
   descriptor_.is_pushed = outbox_.try_to_push(descriptor_);
   if (!descriptor_.is_pushed && descriptor_.head == Head::none) descriptor_.slot = kNoSlot;
   if (descriptor_.slot != kNoSlot) outbox_.taken_slots_ |= std::uint64_t{1} << descriptor_.slot;
-  is_offered_ = true;
   if (descriptor_.is_pushed) {
     offering_ = control.offer_now(descriptor_);
-    co_await send_chunks(outbox_.wire_, descriptor_, kFirstSlotTag + descriptor_.slot, data_,
-                         unsent);
+    demand_.tag = kFirstSlotTag + descriptor_.slot;
+    demand_.bytes = descriptor_.bytes;
+    co_await send_chunks(outbox_.wire_, descriptor_, demand_, data_, unsent);
     co_await offering_;
     co_return;
   }
-  outbox_.held_[descriptor_.serial] = this;
   control.offer(descriptor_);
-  {
-    ControlStream::Interest interest(control, ControlStream::Awaited::answer, changed_);
-    while (!answer_) co_await interest.next();
+  demand_.more.emplace(control, ControlStream::Awaited::answer, changed_);
+  outbox_.listening_[descriptor_.serial] = this;
+  while (!answer_) co_await demand_.more->next();
+  if (answer_ == Control::Kind::drop) co_return;
+  co_await send_chunks(outbox_.wire_, descriptor_, demand_, data_, unsent);
+}
+
+void Transfer::take_answer(const Control& answer) {
+  unlink();
+  answer_ = answer.kind;
+  demand_.tag = answer.tag;
+  demand_.bytes = answer.descriptor.bytes;
+  if (answer.kind == Control::Kind::drop || demand_.bytes == descriptor_.bytes) {
+    demand_.more.reset();
+    outbox_.listening_.erase(descriptor_.serial);
   }
-  if (answer_->kind == Control::Kind::drop) co_return;
-  co_await send_chunks(outbox_.wire_, descriptor_, answer_->tag, data_, unsent);
+  changed_.raise();
 }
 
 Task Transfer::await_answer(bool is_eager) {

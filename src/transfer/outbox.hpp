@@ -44,7 +44,7 @@ class Outbox : Immovable {
   ControlStream& control_;
   std::uint64_t next_serial_ = 0;
   int open_transfers_ = 0;
-  std::unordered_map<std::uint64_t, Transfer*> held_;
+  std::unordered_map<std::uint64_t, Transfer*> listening_;  // For more from their receiver.
 
   std::uint64_t taken_slots_ = 0;
   std::array<Load, kSlots> pushed_{};
@@ -89,6 +89,7 @@ class Transfer : public Link {
   friend Outbox;
 
   void describe(const Envelope& envelope, Block data);
+  void take_answer(const Control& answer);
   Task report_match(bool waits);
 
   // The memory of all copies, which is bounded unless sends are cancelled.
@@ -102,10 +103,10 @@ class Transfer : public Link {
   std::shared_ptr<Marker> marker_;
   Scratch copy_;
   Count reserved_bytes_ = 0;
-  bool is_offered_ = false;
   bool is_released_ = false;
-  std::optional<Control> answer_;
+  std::optional<Control::Kind> answer_;
   Signal changed_;
+  Demand demand_;
   Task offering_;
   std::array<Task, 2> reports_;  // By whether they wait.
 };

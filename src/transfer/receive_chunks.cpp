@@ -9,9 +9,11 @@ namespace {
 
 class ChunkReceiver {
  public:
-  ChunkReceiver(const Wire& wire, const Descriptor& descriptor, int tag, Block room,
-                const Unsent* unsent)
+  ChunkReceiver(const Wire& wire, ControlStream& control, const Descriptor& descriptor, int tag,
+                Block room, const Unsent* unsent)
       : wire_(wire),
+        control_(control),
+        descriptor_(descriptor),
         unsent_(unsent),
         tag_(tag),
         room_(std::move(room)),
@@ -29,6 +31,7 @@ class ChunkReceiver {
            (storing.empty() || storing.front().is_held || !gpu::pool_is_overdrawn())) {
       post(window_.next());
     }
+    if (!descriptor_.is_pushed) ask_if_due();
   }
 
   struct Arrival : Chunk {
@@ -56,7 +59,17 @@ class ChunkReceiver {
   Block cut_room;
 
  private:
+  // Half a window at a time, so that the other half keeps the network busy meanwhile.
+  void ask_if_due() {
+    if (asked_bytes_ == window_.position()) return;
+    if (2 * unasked_chunks_ < posted.size() && !window_.is_through()) return;
+    asked_bytes_ = window_.position();
+    unasked_chunks_ = 0;
+    control_.tell(Control::Kind::send_chunks, descriptor_.serial, tag_, asked_bytes_);
+  }
+
   void post(Chunks::Range range) {
+    ++unasked_chunks_;
     Arrival& chunk =
         posted.emplace_back(wire_, slice(room_, range.first, std::min(range.last, room_.size())));
     if (range.last > room_.size()) {
@@ -89,10 +102,14 @@ class ChunkReceiver {
   }
 
   const Wire& wire_;
+  ControlStream& control_;
+  const Descriptor& descriptor_;
   const Unsent* unsent_;
   int tag_;
   Block room_;
   ChunkWindow window_;
+  Count asked_bytes_ = -1;  // Even a transfer with no chunks waits to be asked.
+  std::size_t unasked_chunks_ = 0;
 };
 
 }  // namespace
@@ -103,9 +120,9 @@ Task store_front_of(const Scratch& copy, Block room, const Unsent* unsent) {
   co_await gpu::copying(slice(copy.block(), 0, bytes), slice(room, 0, bytes));
 }
 
-Task receive_chunks(const Wire& wire, const Descriptor& descriptor, int tag, Block room,
-                    const Unsent* unsent, std::exception_ptr& failure) {
-  ChunkReceiver chunks(wire, descriptor, tag, std::move(room), unsent);
+Task receive_chunks(const Wire& wire, ControlStream& control, const Descriptor& descriptor, int tag,
+                    Block room, const Unsent* unsent, std::exception_ptr& failure) {
+  ChunkReceiver chunks(wire, control, descriptor, tag, std::move(room), unsent);
   for (chunks.advance(); !chunks.posted.empty() || !chunks.storing.empty(); chunks.advance()) {
     if (chunks.storing.empty()) {
       co_await chunks.posted.front().request.completion();

@@ -19,9 +19,9 @@ void name_cause_first(const std::exception_ptr& failure) {
 
 class ChunkSender {
  public:
-  ChunkSender(const Wire& wire, const Descriptor& descriptor, int tag, Block data)
+  ChunkSender(const Wire& wire, const Descriptor& descriptor, const Demand& demand, Block data)
       : wire_(wire),
-        tag_(tag),
+        demand_(demand),
         data_(std::move(data)),
         window_(descriptor, !data_.is_dense() || gpu::must_stage(data_, gpu::Path::ordinary)) {}
 
@@ -44,46 +44,49 @@ class ChunkSender {
     post_fetched();
   }
 
-  std::list<Chunk> fetching;  // From the GPU.
+  [[nodiscard]] bool may_post() const { return !fetching.empty() && posted_bytes_ < demand_.bytes; }
+
+  std::list<Chunk> fetching;  // From the GPU, or not yet asked for.
   std::list<Chunk> sent;
   std::exception_ptr failure;
   Unsent* unsent = nullptr;
 
  private:
   void post_fetched() {
-    while (!fetching.empty() && (failure || fetching.front().stage.is_settled())) {
+    while (may_post() && (failure || fetching.front().stage.is_settled())) {
       Chunk& chunk = fetching.front();
+      posted_bytes_ += chunk.data.size();
       attempt(failure, [&] { chunk.stage.wait(); });
       if (failure) {
         name_cause_first(failure);
         chunk.data = {};  // Which tells the receiver.
       }
-      // Eager chunks complete unreceived, so one synchronous chunk a window holds the sender back.
-      unconfirmed_ = unconfirmed_ < window_.depth() ? unconfirmed_ + 1 : 0;
-      chunk.post(unconfirmed_ == 0 ? real::Issend : real::Isend, wire_, tag_);
+      chunk.post(real::Isend, wire_, demand_.tag);
       if (window_.is_short()) chunk.request.watch();
       sent.splice(sent.end(), fetching, fetching.begin());
     }
   }
 
   const Wire& wire_;
-  int tag_;
+  const Demand& demand_;
   Block data_;
   ChunkWindow window_;
-  Count unconfirmed_ = 0;
+  Count posted_bytes_ = 0;
 };
 
 }  // namespace
 
-Task send_chunks(const Wire& wire, const Descriptor& descriptor, int tag, Block data,
+Task send_chunks(const Wire& wire, const Descriptor& descriptor, Demand& demand, Block data,
                  Unsent* unsent) {
-  ChunkSender chunks(wire, descriptor, tag, std::move(data));
+  ChunkSender chunks(wire, descriptor, demand, std::move(data));
   chunks.unsent = unsent;
   for (chunks.advance(); !chunks.fetching.empty() || !chunks.sent.empty(); chunks.advance()) {
-    if (chunks.fetching.empty()) {
+    if (chunks.may_post()) {
+      co_await Until([&] { return chunks.fetching.front().stage.is_settled(); });
+    } else if (!chunks.sent.empty()) {
       co_await chunks.sent.front().request.completion();
     } else {
-      co_await Until([&] { return chunks.fetching.front().stage.is_settled(); });
+      co_await demand.more->next();
     }
   }
   if (chunks.failure) std::rethrow_exception(chunks.failure);

@@ -34,6 +34,35 @@ static void unasked_calls(void) {
   }
 }
 
+// The receiver leaves MPI in the middle of a long message, whose chunks are eager.
+static void no_chunk_outruns_its_receive(void) {
+  enum { kSize = 3000 * kLimit, kWords = 8 };
+  const int64_t before = transport_calls();
+  MPI_Request request = MPI_REQUEST_NULL;
+  char* data = calloc(kSize, 1);
+  int is_done = 0;
+  if (rank == 0) {
+    request = start_filled(kSize, 1, 1, 0);
+    while (!is_raised("paused")) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+    for (int i = 0; i < 2000; ++i, usleep(50)) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+    raise_flag("counted");
+  } else {
+    MPI_Irecv(data, kSize, MPI_BYTE, 0, 0, WORLD, &request);
+    while (!is_done && transport_calls() - before < 100) {
+      MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+    }
+    raise_flag("paused");
+    await_flag("counted");
+  }
+  const int64_t own_calls = transport_calls() - before;
+  int64_t calls[2];
+  wait_for_all(1, &request);
+  MPI_Allgather(&own_calls, 1, MPI_INT64_T, calls, 1, MPI_INT64_T, WORLD);
+  EXPECT(calls[0] <= calls[1] + kWords);
+  EXPECT(rank == 0 || holds(data, kSize, 1));
+  free(data);
+}
+
 // Otherwise a producer would run ahead, and fill its consumer's memory.
 static void send_waits_for_its_receive(void) {
   enum { kSize = 256 * kLimit };
@@ -68,9 +97,9 @@ static void two_in_order(void) { two_isends(1000 * kLimit, 0); }
 static void two_in_reverse(void) { two_isends(100 * kLimit, 1); }
 
 int main(int argc, char** argv) {
-  const struct Scenario scenarios[] = {SCENARIO(unasked_calls),
-                                       SCENARIO(send_waits_for_its_receive), SCENARIO(two_in_order),
-                                       SCENARIO(two_in_reverse)};
+  const struct Scenario scenarios[] = {
+      SCENARIO(unasked_calls), SCENARIO(no_chunk_outruns_its_receive),
+      SCENARIO(send_waits_for_its_receive), SCENARIO(two_in_order), SCENARIO(two_in_reverse)};
   start();
   const int status = RUN(argv[argc - 1], scenarios);
   MPI_Finalize();

@@ -100,6 +100,10 @@ def test_little_is_sent_unasked(mpi, check, sluice, scenario):
     check("flow.c", scenario)
 
 
+def test_no_chunk_is_sent_before_its_receive_is_posted(check):
+    check("flow.c", "no_chunk_outruns_its_receive", env={"SLUICE_PROGRESS_THREAD": "off"})
+
+
 @pytest.mark.parametrize("scenario", ["two_in_order", "two_in_reverse"])
 def test_a_transport_that_holds_few_unexpected_messages(mpi, check, scenario):
     check("flow.c", scenario, env=settings_for(mpi, "libfabric"))
