@@ -39,7 +39,7 @@ FAULTS = [
     ("strided-truncation", "mpich-5.* over tcp", "the room is filled with other bytes"),
     ("strided-truncation", "openmpi", "the receive never ends"),
     ("truncation", "(mpich|mvapich|intel).*libfabric", "a later call fails"),
-    ("truncation", "intel", "after a probe, which Sluice may add, the receive may succeed"),
+    ("truncation", "intel", "the receive succeeds if the message is still arriving"),
     ("truncation", "openmpi.*libfabric", "a truncated Ssend never ends"),
     ("truncation", r"mpich-3\.", "a later call may never return"),
     ("truncation-class", r"mpich-[35]|mvapich|intel", "among many, some fail with MPI_ERR_OTHER"),
