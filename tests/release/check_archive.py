@@ -68,23 +68,28 @@ def test_each_back_end_is_there_with_cuda(tree, abi):
     assert (tree / f"libexec/sluice/probe/{abi}.so").exists()
 
 
-@pytest.fixture
-def old_loader(build):
-    """The words that start a program on the real glibc 2.17, which the toolchain brings."""
+def test_glibc_2_17_binds_every_symbol(build, tree, tmp_path):
     arch = build.arch or os.uname().machine
-    [folder] = REPOSITORY.glob(f"build-conda/gxx-impl-*-2.17/{arch}-conda-linux-gnu/sysroot/lib64")
-    [libgcc] = folder.parents[2].glob(f"lib/gcc/{arch}-*/*/libgcc_s.so.1")
-    emulator = [f"qemu-{arch}"] if build.arch else []
-    return [*emulator, folder / "ld-2.17.so", "--library-path", f"{folder}:{libgcc.parent}"]
-
-
-def test_glibc_2_17_binds_every_symbol(build, tree, old_loader):
-    libraries = [build.libsluice, *(tree / f"lib/sluice/{abi}.so" for abi in ABIS)]
-    preload = f"LD_PRELOAD={':'.join(map(str, libraries))}"
-    name, value = ("QEMU_SET_ENV", preload) if build.arch else preload.split("=")
+    [glibc] = REPOSITORY.glob(f"build-conda/gxx-impl-*-2.17/{arch}-conda-linux-gnu/sysroot/lib64")
+    [libgcc] = glibc.parents[2].glob(f"lib/gcc/{arch}-*/*/libgcc_s.so.1")
+    # As a command, that loader gets a PIE's copy relocations wrong. So it becomes the interpreter.
     tool = tree / "libexec/sluice/sluice-tool"
-    command = [*old_loader, tool, "run", build.wrapper, tool.parent, build.libsluice, "", "options"]
-    result = execute(command, env={name: value, "LD_BIND_NOW": "1"}).check()
+    loader = re.search(r"interpreter: (.*)\]", output_of("readelf", "-l", tool))[1].encode()
+    (tmp_path / "loader").symlink_to(glibc / "ld-2.17.so")
+    copy = Path(shutil.copy(tool, tmp_path))
+    copy.write_bytes(tool.read_bytes().replace(loader, b"loader".ljust(len(loader), b"\0"), 1))
+
+    libraries = [build.libsluice, *(tree / f"lib/sluice/{abi}.so" for abi in ABIS)]
+    env = {
+        "LD_PRELOAD": ":".join(map(str, libraries)),
+        "LD_LIBRARY_PATH": f"{glibc}:{libgcc.parent}",
+        "LD_BIND_NOW": "1",
+    }
+    command = [copy, "run", build.wrapper, tool.parent, build.libsluice, "", "options"]
+    if build.arch:
+        command.insert(0, f"qemu-{arch}")
+        env = {"QEMU_SET_ENV": ",".join(f"{name}={value}" for name, value in env.items())}
+    result = execute(command, env=env, cwd=tmp_path).check()
     assert result.stderr == "" and str(tree / "etc/sluice.conf") in result.stdout, result
 
 
