@@ -22,7 +22,7 @@ FAULTS = [
     ("errors-in-long-waitall", MPICH_FAMILY, "it reports requests as complete that it has left"),
     ("errors-in-testall", MPICH_FAMILY, "it reports requests as complete that it has not freed"),
     ("errors-in-waitall", "openmpi.* with threads", "it never returns"),
-    ("late-matched-receive", "(mpich|mvapich).*libfabric", "the wrong Ssend completes"),
+    ("late-matched-receive", "(mpich|mvapich|intel).*libfabric", "the wrong Ssend completes"),
     ("matched-probe", "openmpi.*libfabric", "the Mrecv of an Ssend never ends"),
     ("matched-truncation", r"mpich-3\.", "the receive succeeds, or its status is empty"),
     ("persistent-bsend", "openmpi", "a request that is started again sends its old data"),
