@@ -86,7 +86,9 @@ def test_running_out_of_memory_is_named(mpi, run):
 
 
 @pytest.mark.parametrize("scenario", ["two_truncations", "null_outputs", "bad_handles"])
-def test_the_error_handler_hears_what_it_does_bare(run, scenario):
+def test_the_error_handler_hears_what_it_does_bare(mpi, run, scenario):
+    if mpi.standard_abi and scenario == "null_outputs":
+        pytest.skip("MPICH's standard-ABI library crashes on a null output")
     bare, under_sluice = (
         run("errors.c", scenario, limit=256, sluice=sluice, transport=None).check()
         for sluice in (False, True)
