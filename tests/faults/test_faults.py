@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import KIB, MIB, Transport
 from harness.fortran import compile_fortran
+from harness.mpi import over
 from harness.networks import SHORT_RECEIVES, settings_for
 from harness.python import require_mpi4py
 
@@ -145,7 +146,7 @@ def test_a_child_sends_what_it_owes_before_it_ends(mpi, check):
         pytest.skip("this MPI has no dynamic processes here")
     if mpi.family == "mvapich":
         pytest.skip("MVAPICH hangs here without Sluice too")
-    env = settings_for(mpi, "tcp") if mpi.family == "openmpi" else {"MPIR_CVAR_CH4_NETMOD": "ofi"}
+    env = settings_for(mpi, "tcp") if mpi.family == "openmpi" else over("tcp")
     check("progress.c", "child_finalizes_first", 1, env=env)
 
 

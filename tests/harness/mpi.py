@@ -235,7 +235,10 @@ class Mpi:
 
 
 def over(provider: str) -> dict[str, str]:
-    """Open MPI's and MPICH's settings to send every message through this libfabric provider."""
+    """Open MPI's and MPICH's settings to send every message through this libfabric provider.
+
+    Left to itself, MPICH may take `sockets`, which stalls now and then in a burst of messages.
+    """
     return {
         "FI_PROVIDER": provider,
         "FI_TCP_IFACE": "lo",

@@ -71,7 +71,7 @@ def launch(
     if tests == "[errors]":  # Open MPI's single copy overruns a truncated receive.
         env |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"}
     if tests in DYNAMIC and mpi.family in ("mpich", "mvapich"):
-        env["MPIR_CVAR_CH4_NETMOD"] = "ofi"  # MPICH 5 has no dynamic processes over UCX either.
+        env |= over("tcp")  # MPICH 5 has no dynamic processes over UCX either.
         env["RANKS_LIBRARY"] += " over ofi"
     if not sluice or limit % (4 * KIB) == 0:  # Its network atomics drop what they fetch.
         env["OMPI_MCA_osc_rdma_network_max_amo"] = "0"
